@@ -1,0 +1,1 @@
+"""Turns a model into JAX functions, and those into fast, cached programs."""

@@ -1,0 +1,1 @@
+"""From text to a checked model: parsing, names, shapes and diagnostics. Knows no JAX."""

@@ -1,0 +1,1 @@
+"""The checked game: terms, players and action sets. Knows no JAX."""
