@@ -1,0 +1,125 @@
+"""What went wrong, where, and what to do about it: one record and one renderer for every message."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Source:
+    """A text with newline endings, and the name by which messages call it."""
+
+    name: str
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A stretch of a source, by character offsets."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+    def excerpt(self) -> tuple[str, str]:
+        """The place's first line, cut to a readable width, and the marks that go under it."""
+        column = self.column - 1
+        line = self.source.text[self.start - column :].partition("\n")[0]
+        before, marked, after = line[:column], line[column:][: self.end - self.start], line[column + len(self.text) :]
+        if len(before) > EXCERPT_WIDTH:
+            before = "…" + before[-EXCERPT_WIDTH // 2 :]
+        if len(marked) > EXCERPT_WIDTH:
+            marked, after = marked[:EXCERPT_WIDTH], "…"
+        shown = before + marked + shortened(after, EXCERPT_WIDTH)
+        return printable(shown).rstrip(), " " * _width(before) + "^" * max(1, _width(marked))
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    place: Place | None = None
+    remedy: str = ""
+    severity: Literal["error", "warning"] = "error"
+
+    def parts(self) -> list[tuple[str, str]]:
+        """The text in order, each piece with its role, so that a terminal can colour it."""
+        parts = [(f"{printable(str(self.place))}: ", "place")] if self.place else []
+        parts += [(f"{self.severity}: ", self.severity), (printable(self.message), "message")]
+        if self.place:
+            line, marks = self.place.excerpt()
+            number = str(self.place.line)
+            parts += [(f"\n  {number} | ", "gutter"), (line, "source")]
+            parts += [(f"\n  {' ' * len(number)} | ", "gutter"), (marks, self.severity)]
+        if self.remedy:
+            parts.append((f"\n  {printable(self.remedy)}", "remedy"))
+        return parts
+
+    def __str__(self) -> str:
+        return "".join(text for text, _ in self.parts())
+
+
+class GameError(Exception):
+    """A fault in a game, its data or a call. It holds one diagnostic or several."""
+
+    def __init__(self, message: str, place: Place | None = None, remedy: str = "") -> None:
+        super().__init__(message)
+        self.diagnostics: tuple[Diagnostic, ...] = (Diagnostic(message, place, remedy),)
+
+    @classmethod
+    def gather(cls, diagnostics: Iterable[Diagnostic]) -> "GameError":
+        found = tuple(dict.fromkeys(diagnostics))
+        error = cls(found[0].message)
+        error.diagnostics = found
+        return error
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.diagnostics))
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A remedy that offers the known name nearest to a misspelt one."""
+    by_folded = {candidate.casefold(): candidate for candidate in reversed(list(known))}
+    near = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.65)
+    return f"Did you mean `{by_folded[near[0]]}`?" if near else otherwise
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    quoted = [f"`{name}`" for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
+
+
+def shortened(text: str, width: int = 40) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """The text without the control characters that a terminal would obey."""
+    return "".join(
+        " " if letter in "\t\n" else "�" if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in text
+    )
+
+
+def _width(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(letter) else 2 if unicodedata.east_asian_width(letter) in "WF" else 1
+        for letter in text
+    )

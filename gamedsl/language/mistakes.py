@@ -1,0 +1,138 @@
+"""Says what was probably meant where a statement cannot be parsed."""
+
+import unicodedata
+
+from lark import Token
+
+from gamedsl import limits
+from gamedsl.errors import GameError, Place, Source, listing, shortened, suggestion
+from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS
+
+CLOSERS = {"(": ")", "[": "]"}
+FORMS = {
+    "game": 'game "Title"',
+    "param": "param a = 2",
+    "player": "player p1: x >= 0` or `player firm[i in 1..n]: q[i] >= 0",
+    "let": "let price = 100 - x` or `let u(c) = log(c)",
+    "cost": "cost p1 = x^2",
+    "payoff": "payoff p1 = x*(1 - x)",
+    "constraint": "constraint p1: x + y <= 1",
+    "conjecture": "conjecture p1: implicit",
+    "leader": "leader p1",
+    "random": "random shock ~ normal(0, 1)",
+    "rate": "rate all = 0.1",
+    "start": "start x = 1",
+    "search": "search x in [-10, 10]",
+    "report": "report total = x + y",
+    "rule": "rule mine(alpha) = g - alpha*Jo(g)",
+}
+INSTEAD = {
+    ";": "Put each statement on a line of its own. Write a matrix as [[1, 2], [3, 4]].",
+    "{": "Group with ( ), and write arrays with [ ].",
+    "}": "Group with ( ), and write arrays with [ ].",
+    "&": "Write `and`.",
+    "|": "Write `or`, or abs(x) for |x|.",
+    "!": "Write `not`, or `!=`.",
+    "%": "Write 5% as 0.05. Comments start with #.",
+    "√": "Write sqrt(x).",
+    "∑": "Write sum(x[j] for j in 1..n).",
+    "…": "Write a range with two full stops: 1..n.",
+    "—": "Write a minus sign: -.",
+    ".": "Call functions by their bare name, as in exp(x). A range has two full stops: 1..n.",
+    "\\": "A statement goes on after a line that ends in an operator. LaTeX commands are not understood.",
+    '"': "Close the text with a second quotation mark on the same line.",
+    "‘": 'Put text in double quotes: "like this".',
+    "\0": "The file seems to be UTF-16. Save it as UTF-8.",
+}
+STARTS_OPERAND = frozenset({"NAME", "NUMBER", "LPAR", "INFINITY"})
+SPELLINGS = {
+    "EQUAL": "`=`",
+    "COLON": "`:`",
+    "TILDE": "`~`",
+    "IN": "`in`",
+    "ELSE": "`else`",
+    "STRING": "text in double quotes",
+    "NAME": "a name",
+}
+
+
+def place_of(token: Token, source: Source) -> Place:
+    return Place(source, token.start_pos or 0, token.end_pos or 0)
+
+
+def check_brackets(tokens: list[Token], source: Source) -> None:
+    open_brackets: list[Token] = []
+    for token in tokens:
+        if token.type == "STRAY":
+            raise _stray(token, source)
+        if token in CLOSERS:
+            open_brackets.append(token)
+            if len(open_brackets) > limits.NESTING:
+                message = f"brackets are nested more than {limits.NESTING} deep"
+                raise GameError(message, place_of(token, source), "Name the inner parts with `let`.")
+        elif token in (")", "]"):
+            if not open_brackets:
+                raise GameError(f"this `{token}` closes nothing", place_of(token, source), "Remove it, or open it.")
+            opener = open_brackets.pop()
+            if CLOSERS[opener] != token:
+                message = f"this `{token}` does not match the `{opener}` at {opener.line}:{opener.column}"
+                remedy = f"Close it with `{CLOSERS[opener]}`. Intervals include both ends: [0, 1], [0, inf]."
+                raise GameError(message, place_of(token, source), remedy)
+    if open_brackets:
+        opener = open_brackets[-1]
+        raise GameError(f"this `{opener}` is never closed", place_of(opener, source), f"Add a `{CLOSERS[opener]}`.")
+
+
+def _stray(token: Token, source: Source) -> GameError:
+    character = str(token)
+    shown = f"`{character}`" if character.isprintable() else f"the character U+{ord(character):04X}"
+    name = "" if character.isascii() else f" ({unicodedata.name(character, 'unnamed').lower()})"
+    return GameError(
+        f"{shown}{name} has no meaning here", place_of(token, source), INSTEAD.get(character, "Remove it.")
+    )
+
+
+def explain(tokens: list[Token], at: int, expected: set[str], source: Source) -> GameError:
+    """The error for the token at this position, which the grammar did not expect; past the last, for the end."""
+    form = f"Write it like `{FORMS[tokens[0]]}`." if tokens[0] in FORMS else ""
+    wanted = "a value" if "NUMBER" in expected else " or ".join(SPELLINGS[t] for t in SPELLINGS if t in expected)
+    if at == len(tokens):
+        if "IF" in {token.type for token in tokens} and "ELSE" in expected:
+            wanted, form = "`else`", "A conditional needs both values: `A if CONDITION else B`."
+        message = f"expected {wanted or 'more'} after `{shortened(tokens[-1])}`"
+        return GameError(message, place_of(tokens[-1], source), form)
+    message, remedy = _likely_cause(tokens, at, expected) or (
+        f"did not expect `{shortened(tokens[at])}` here"
+        if "TIMES" in expected or not wanted
+        else f"expected {wanted}, but found `{shortened(tokens[at])}`",
+        form,
+    )
+    return GameError(message, place_of(tokens[at], source), remedy)
+
+
+def _likely_cause(tokens: list[Token], at: int, expected: set[str]) -> tuple[str, str] | None:
+    token, before = shortened(tokens[at]), shortened(tokens[at - 1])
+    after_operand = "TIMES" in expected
+    if "PARAM" in expected:
+        assignment = f"Write `param {token} = …` for a constant, or `let {token} = …` for an expression."
+        starts = assignment if tokens[1:2] == ["="] else f"Statements start with {listing(STATEMENT_WORDS, 20)}."
+        return f"`{token}` does not start a statement", suggestion(token, STATEMENT_WORDS, starts)
+    if token in RESERVED and "NAME" in expected and "NUMBER" not in expected:
+        return f"`{token}` is a reserved word", "Choose another name."
+    if after_operand and token in STATEMENT_WORDS and tokens[at + 1 : at + 2] and tokens[at + 1].isidentifier():
+        return "two statements share a line", f"Start a new line before `{token}`."
+    if at > 1 and tokens[at - 1].type == "_PRIME" and tokens[at - 2] in ("(", ",", "game"):
+        return "single quotes do not make text", 'Put text in double quotes: "like this".'
+    if tokens[at].type == "_PRIME" and not after_operand:
+        return "single quotes do not make text", 'Put text in double quotes: "like this".'
+    if after_operand and (tokens[at].type in STARTS_OPERAND or (token.isidentifier() and token not in RESERVED)):
+        listed = sum((other == "[") - (other == "]") for other in tokens[:at]) > 0
+        remedy = f"Write `*` to multiply: `{before}*{token}`." + (" Separate entries with commas." if listed else "")
+        return f"an operator is missing between `{before}` and `{token}`", remedy
+    if after_operand and token == "=":
+        return "did not expect `=` here", "Write `==` to compare, and `<=` or `>=` for bounds."
+    if after_operand and token == ":" and tokens[0] != "constraint":
+        return "did not expect `:` here", "Write a range with two full stops, both ends included: 1..n."
+    if after_operand and token == "," and before[-1].isdigit() and tokens[at + 1 :] and tokens[at + 1].type == "NUMBER":
+        return "did not expect `,` here", "Write numbers with a decimal point and no separators, and arrays in [ ]."
+    return None

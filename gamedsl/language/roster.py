@@ -1,0 +1,165 @@
+"""Statements about some of the players: whom they mean, and the one value that each player gets from them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamedsl.errors import listing, suggestion
+from gamedsl.language import expressions
+from gamedsl.language.context import Abandoned, Names, Scope, article, require_only
+from gamedsl.language.operators import fitted
+from gamedsl.language.syntax import Node
+from gamedsl.model.game import Action, Role, Who
+from gamedsl.model.terms import Term, leaf, make, number, variable
+
+EVERYONE, FAMILY, INDIVIDUAL = range(3)
+
+
+@dataclass(frozen=True)
+class Mention:
+    """One role or member as a statement names it."""
+
+    who: Who
+    rank: int  # how specific the statement is
+    node: Node
+    index_name: str = ""
+
+    @property
+    def target(self) -> tuple[str, int | None, int]:
+        return self.who.role.name, self.who.member, self.rank
+
+    @property
+    def label(self) -> str:
+        return self.who.role.name if self.who.member is None else f"{self.who.role.name}[{self.who.member + 1}]"
+
+    def bind(self, scope: Scope) -> Scope:
+        return scope.binding(self.index_name, variable(self.who.index)) if self.index_name and self.who.index else scope
+
+
+@dataclass(frozen=True)
+class Roster:
+    names: Names
+    roles: tuple[Role, ...]
+    actions: tuple[Action, ...]
+
+    def mentions(self, players: Node) -> list[Mention]:
+        return [mention for node in players.children for mention in self.mention(node)]
+
+    def everyone(self, node: Node) -> list[Mention]:
+        return [Mention(Who(role, index=role.index), EVERYONE, node) for role in self.roles]
+
+    def mention(self, node: Node) -> list[Mention]:
+        if node.kind == "everyone":
+            return self.everyone(node)
+        name, position = node.children
+        role = self._role(name)
+        if position is None:
+            return [Mention(Who(role, index=role.index), FAMILY if role.index else INDIVIDUAL, node)]
+        if role.index is None:
+            raise node.error(f"`{role.name}` is one player, not a family", "Remove the index.")
+        if self.is_index(position, role):
+            return [Mention(Who(role, index=role.index), FAMILY, node, position.text)]
+        member = self.names.size(
+            expressions.value(position, Scope(self.names)), position, "a member's number", -math.inf
+        )
+        if not 1 <= member <= role.count:
+            raise position.error(
+                f"`{role.name}` has no member {member}", f"Indices start at 1, and it has {role.count}."
+            )
+        return [Mention(Who(role, member - 1), INDIVIDUAL, node)]
+
+    def is_index(self, position: Node, role: Role) -> bool:
+        """In `firm[n]` a param picks one member. Any other bare name runs over them all."""
+        definition = self.names.definitions.get(position.text)
+        is_declared = role.index is not None and position.text == role.index.name
+        return position.kind == "NAME" and (is_declared or not definition or definition.kind not in ("param", "let"))
+
+    def _role(self, name: Node) -> Role:
+        for role in self.roles:
+            if role.name == name.text:
+                return role
+        if name.text in self.names.document.unread_names:
+            raise Abandoned
+        known = [role.name for role in self.roles]
+        other = self.names.definitions.get(name.text)
+        message = (
+            f"`{name.text}` is {article(other.kind)}, not a player" if other else f"no player is named `{name.text}`"
+        )
+        raise name.error(message, suggestion(name.text, known, f"The players are {listing(known)}."))
+
+    def action(self, name: Node) -> Action:
+        for action in self.actions:
+            if action.name == name.text:
+                return action
+        if name.text in self.names.document.unread_names:
+            raise Abandoned
+        known = [action.name for action in self.actions]
+        remedy = suggestion(name.text, known, f"The actions are {listing(known)}.")
+        raise name.error(f"no action is named `{name.text or name.place.text}`", remedy)
+
+    def role_of(self, action: Action) -> Role:
+        return next(role for role in self.roles if action.owners.flat[0] < role.part.stop)
+
+    def sizes(self, who: Who) -> np.ndarray:
+        """How many numbers each of these players chooses."""
+        owners = np.concatenate([action.owners.ravel() for action in self.actions])
+        return np.bincount(owners, minlength=self.roles[-1].part.stop)[who.players]
+
+    def per_player(
+        self, statements: Sequence[Node], what: str, read: Callable[[Node, Scope], Term]
+    ) -> tuple[tuple[Term, ...], list[tuple[Mention, Node]]]:
+        """A term for each role, NaN where no statement applies; and the statements, the most specific last."""
+        claims: dict[tuple[str, int | None, int], tuple[Mention, Node]] = {}
+        for statement in statements:
+            with self.names.reporting():
+                for mention in self.mentions(statement.children[0]):
+                    if mention.target in claims:
+                        line = claims[mention.target][1].place.line
+                        raise mention.node.error(f"`{mention.label}` already has {what}, on line {line}", "Keep one.")
+                    claims[mention.target] = mention, statement
+        ordered = sorted(claims.values(), key=lambda claim: claim[0].rank)
+        terms = {role.name: number(math.nan) for role in self.roles}
+        for mention, statement in ordered:
+            role = mention.who.role
+            excepted = [
+                other.who.member for other, _ in ordered if other.who.role is role and other.rank > mention.rank
+            ]
+            with self.names.reporting():
+                term = read(statement, self._scope(mention, excepted))
+                if role.index and mention.who.member is not None:
+                    term = make("where", _is_member(role, mention.who.member), term, terms[role.name])
+                terms[role.name] = term
+        return tuple(terms.values()), ordered
+
+    def _scope(self, mention: Mention, excepted: list[int | None]) -> Scope:
+        """A family's statement does not count for members with their own, so its indices may be out of range there."""
+        scope = mention.bind(Scope(self.names))
+        members = [member for member in excepted if member is not None]
+        return replace(scope, conditions=tuple(make("not", _is_member(mention.who.role, member)) for member in members))
+
+
+def _is_member(role: Role, member: int) -> Term:
+    assert role.index
+    return make("eq", variable(role.index), number(member + 1))
+
+
+def objective(statement: Node, scope: Scope) -> Term:
+    node = statement.children[1]
+    term = expressions.value(node, scope)
+    require_only(term, node, article(statement.kind), "param", "action", "draw")
+    return fitted(node, term, (), article(statement.kind))
+
+
+def rate(statement: Node, scope: Scope) -> Term:
+    node = statement.children[1]
+    term = expressions.value(
+        node, scope if "step" in scope.names.definitions else scope.binding("step", leaf("input", "step"))
+    )
+    require_only(term, node, "a rate", "param", "input")
+    if not term.names("input"):
+        values = scope.names.value(term, node, "a rate")
+        if not np.all(np.isfinite(values) & (values >= 0)):
+            raise node.error("a rate must be a finite number, and not negative")
+    return fitted(node, term, (), "a rate")
