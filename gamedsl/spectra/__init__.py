@@ -1,0 +1,1 @@
+"""Eigenvalues of learning rules, and what they say about a point."""
