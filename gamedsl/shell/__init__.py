@@ -1,0 +1,1 @@
+"""The command line, the REPL, tables and plots: the only part that prints."""

@@ -1,0 +1,175 @@
+"""The one table of commands, for the command line and the REPL. Each makes the library call of its name."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from gamedsl import records
+from gamedsl.errors import GameError, listing, suggestion
+from gamedsl.shell import options as o
+from gamedsl.shell.session import Session, require_free
+
+app = App(
+    name="gamedsl",
+    help="Write a differentiable game; find, judge and explore its equilibria.\n\nTry: gamedsl solve polynomial",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), json_list=False, show_default=False),
+)
+COMMANDS: dict[str, Any] = {}
+
+
+def command(function: Any) -> Any:
+    name = function.__name__.removesuffix("_")
+    app.command(function, name=name, sort_key=len(COMMANDS), version_flags=())
+    COMMANDS[name] = function
+    return function
+
+
+def execute(words: Sequence[str], session: Session) -> int | None:
+    if words and words[0] not in COMMANDS and not words[0].startswith("-"):
+        remedy = suggestion(words[0], COMMANDS, f"The commands are {listing(COMMANDS)}.")
+        raise GameError(f"there is no command `{words[0]}`", remedy=remedy)
+    try:
+        function, bound, unparsed = app.parse_args(words, exit_on_error=False, print_error=False, verbose=False)
+    except CycloptsError as error:
+        topic = f"{words[0]} " if words[0] in COMMANDS else ""
+        raise GameError(str(error), remedy=f"`gamedsl {topic}--help` lists the options.") from None
+    return function(*bound.args, **bound.kwargs, **dict.fromkeys(unparsed, session))
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    """The options that the user gave, so that the library alone holds the defaults. NAME=EXPR lists become dicts."""
+    from gamedsl.language.values import assignments
+
+    return {
+        name: assignments(value, f"--{name}") if isinstance(value, list) else value
+        for name, value in options.items()
+        if value is not None and value is not False
+    }
+
+
+@command
+def solve(
+    file: o.File = None,
+    /,
+    *,
+    exact: o.Exact = False,
+    latex: o.Latex = False,
+    sensitivity: o.Sensitivity = False,
+    time_limit: o.TimeLimit = None,
+    settings: o.Settings = None,
+    seed: o.Seed = None,
+    as_json: o.Json = False,
+    out: o.Out = None,
+    plot: o.Plot = None,
+    session: o.Context,
+) -> int | None:
+    """Find the equilibria and judge each."""
+    game = session.open(file, settings or ())
+    given = _given(exact=exact, sensitivity=sensitivity, time_limit=time_limit, seed=seed)
+    return session.answer(game, lambda: game.solve(**given), as_json=as_json, out=out, plot=plot)
+
+
+@command
+def run(
+    file: o.File = None,
+    /,
+    *,
+    rules: o.Rules = None,
+    rate: o.Rate = None,
+    steps: o.Steps = None,
+    tol: o.Tol = None,
+    start: o.Start = None,
+    starts: o.Starts = None,
+    noise: o.Noise = None,
+    optimizer: o.Optimizer = None,
+    every: o.Every = None,
+    path_angle: o.PathAngle = False,
+    vary: o.Vary = None,
+    points: o.Points = None,
+    scheduler: o.Scheduler = None,
+    settings: o.Settings = None,
+    seed: o.Seed = None,
+    as_json: o.Json = False,
+    out: o.Out = None,
+    plot: o.Plot = None,
+    session: o.Context,
+) -> int | None:
+    """Run learning dynamics; several rules give one comparison."""
+    game = session.open(file, settings or ())
+    given = _given(rate=rate, steps=steps, tol=tol, start=start, starts=starts, noise=noise, optimizer=optimizer)
+    given |= _given(every=every, path_angle=path_angle, vary=vary, points=points, scheduler=scheduler, seed=seed)
+    return session.answer(game, lambda: game.run(rules or ["file"], **given), as_json=as_json, out=out, plot=plot)
+
+
+@command
+def grr(
+    file: o.File = None,
+    /,
+    *,
+    origin: o.Origin = None,
+    start: o.Start = None,
+    rule: o.Rule = None,
+    rate: o.Rate = None,
+    steps: o.Steps = None,
+    settings: o.Settings = None,
+    seed: o.Seed = None,
+    as_json: o.Json = False,
+    plot: o.Plot = None,
+    session: o.Context,
+) -> int | None:
+    """Game Ridge Rider: a tree of diverse solutions."""
+    game = session.open(file, settings or ())
+    given = _given(origin=origin, start=start, rule=rule, rate=rate, steps=steps, seed=seed)
+    return session.answer(game, lambda: game.grr(**given), as_json=as_json, plot=plot)
+
+
+@command
+def spectrum(
+    file: o.File = None,
+    /,
+    *,
+    at: o.At = None,
+    rule: o.Rule = None,
+    rate: o.Rate = None,
+    numerical_range: o.NumericalRange = False,
+    settings: o.Settings = None,
+    seed: o.Seed = None,
+    as_json: o.Json = False,
+    plot: o.Plot = None,
+    session: o.Context,
+) -> int | None:
+    """Eigenvalues and stability, at each equilibrium or at one point."""
+    game = session.open(file, settings or ())
+    given = _given(at=at, rule=rule, rate=rate, numerical_range=numerical_range, seed=seed)
+    return session.answer(game, lambda: game.spectrum(**given), as_json=as_json, plot=plot)
+
+
+@command
+def sweep(
+    file: o.File = None,
+    /,
+    *,
+    vary: o.Vary = None,
+    points: o.Points = None,
+    scheduler: o.Scheduler = None,
+    settings: o.Settings = None,
+    seed: o.Seed = None,
+    as_json: o.Json = False,
+    out: o.Out = None,
+    plot: o.Plot = None,
+    session: o.Context,
+) -> int | None:
+    """Follow the equilibria as a param moves; two params give a grid."""
+    game = session.open(file, settings or ())
+    require_free(game, out, plot)
+    given = _given(vary=vary, points=points, scheduler=scheduler, seed=seed, out=out)
+    return session.answer(game, lambda: game.sweep(**given), as_json=as_json, plot=plot)
+
+
+@command
+def check(file: o.File = None, /, *, settings: o.Settings = None, session: o.Context) -> None:
+    """Report errors and warnings."""
+    game = session.open(file, settings or ())
+    session.terminal.show(repr(game))
