@@ -1,0 +1,1 @@
+"""Equilibria: their conditions, the search for them, and their verdicts."""

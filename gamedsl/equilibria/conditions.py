@@ -1,0 +1,132 @@
+"""A game's first-order conditions, as one complementarity problem over a box.
+
+The unknowns are w = (actions z, simplex multipliers, constraint multipliers, extras). At a solution each F_k(w) is 0,
+or is positive with w_k on its lower bound, or negative with w_k on its upper bound (Facchinei and Pang's mixed
+complementarity problem).
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gamedsl.compiler.lower import JAX, Functions, Params
+from gamedsl.compiler.program import program, resident
+from gamedsl.compiler.sampling import expectation
+from gamedsl.model.evaluate import NUMPY, Backend
+from gamedsl.model.game import Model
+
+Varied = Mapping[str, np.ndarray]  # params with one value for each row of a batch
+
+
+class System:
+    """The conditions of a Nash game. Another solution concept overrides `name`, `field` and what concerns extras."""
+
+    name = "nash"  # with the model's digest, it must determine `residual`
+    extra_count = 0
+
+    def __init__(self, model: Model, params: Params | None = None) -> None:
+        self.model, self.functions = model, Functions(model)
+        self.expectation = expectation(model)
+        self.params = self.expectation.params if params is None else params
+        self.simplex_count = sum(len(sets) for sets in model.simplices)
+        self.actions = slice(0, model.size)
+        self.sums = slice(model.size, model.size + self.simplex_count)
+        self.prices = slice(self.sums.stop, self.sums.stop + self.functions.rows)
+
+    @property
+    def extras(self) -> slice:
+        return slice(self.prices.stop, self.size)
+
+    @property
+    def size(self) -> int:
+        return self.prices.stop + self.extra_count
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.model.digest, self.name
+
+    @cached_property
+    def resident_params(self) -> Params:
+        return resident(self.params)
+
+    def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:
+        """Each player's gradient of its Lagrangian, without the simplex terms, and the extras' own conditions."""
+        return jax.grad(lambda own: self.functions.lagrangians(own, z, prices, params).sum())(z), jnp.zeros(0)
+
+    def extra_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(self.extra_count, -np.inf), np.full(self.extra_count, np.inf)
+
+    def extra_starts(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Where the extras start, for each row of actions."""
+        return np.clip(np.zeros((len(z), self.extra_count)), *self.extra_bounds())
+
+    @property
+    def extras_identify(self) -> bool:
+        """Whether two solutions with equal actions and different extras are two points."""
+        return False
+
+    @property
+    def extras_block(self) -> bool:
+        """Whether an extra between its bounds holds the actions on a surface, as a multiplier does."""
+        return False
+
+    def residual(self, w: Array, params: Params) -> Array:
+        """F(w), a pure JAX function."""
+        z = w[self.actions]
+        field, more = self.field(z, w[self.prices], w[self.extras], params)
+        parts = [field]
+        if self.simplex_count:
+            parts = [field + jnp.append(w[self.sums], 0.0)[self.simplex_of]]
+            shares = self.model.unflatten(z)
+            parts += [1 - shares[action.name].sum(axis=-1).ravel() for action in self.model.actions if action.simplex]
+        if self.functions.rows:
+            parts.append(-self.functions.constraints(z, params))
+        return jnp.concatenate([*parts, more] if self.extra_count else parts)
+
+    @cached_property
+    def simplex_of(self) -> np.ndarray:
+        """For each entry of z, the number of its simplex, or `simplex_count` if it is in none."""
+        numbers, first = np.full(self.model.size, self.simplex_count), 0
+        for sets in self.model.simplices:
+            numbers[sets] = first + np.arange(len(sets))[:, None]
+            first += len(sets)
+        return numbers
+
+    def bounds(self, params: Params | None = None, backend: Backend = NUMPY) -> tuple[Any, Any]:
+        """The box of w. A simplex's entries have no upper bound here, since their sum implies it."""
+        lower, upper = self.model.bounds(params, backend)
+        xp, (extra_lower, extra_upper) = backend.xp, self.extra_bounds()
+        free, prices = np.full(self.simplex_count, np.inf), np.full(self.functions.rows, np.inf)
+        if self.simplex_count:
+            upper = xp.where(self.simplex_of < self.simplex_count, np.inf, upper)
+        return (
+            xp.concatenate([lower, -free, np.where(self.functions.equalities, -prices, 0.0), extra_lower]),
+            xp.concatenate([upper, free, prices, extra_upper]),
+        )
+
+    @cached_property
+    def box(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.bounds()
+
+    def row_bounds(self, varied: Varied, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The box for each row of a batch."""
+        ends = [end for action in self.model.actions for end in (action.lower, action.upper)]
+        if varied and any(end.symbols for end in ends):
+            bounds = program((*self.key, "bounds"), lambda *given: self.bounds(self.merged(*given), JAX), (0, None))
+            return bounds(dict(varied), self.resident_params)
+        return np.tile(self.box[0], (rows, 1)), np.tile(self.box[1], (rows, 1))
+
+    def merged(self, varied: Params, params: Params) -> Params:
+        """Inside a JAX function: the params with some changed, and those that follow them recomputed."""
+        return replace(self.model, params=params).params_with(varied, JAX) if varied else params
+
+    def lifted(self, z: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Rows of w that start from these rows of actions."""
+        prices = np.zeros((len(z), self.prices.stop - self.sums.start))
+        return np.hstack([z, prices, self.extra_starts(z, rng or np.random.default_rng(0))])
