@@ -1,0 +1,1 @@
+"""How equilibria and learning change as params move."""
