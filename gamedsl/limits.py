@@ -14,3 +14,5 @@ ERRORS_SHOWN = 20
 SWEEP_SAMPLES = 4_000_000
 SWEEP_REBUILDS = 10_000
 FOLLOWED_UNKNOWNS = 600
+POINTS = 2_000  # that one search keeps
+POINT_NUMBERS = 400_000  # points times the square of the unknowns

@@ -83,5 +83,9 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, np.ndarray | np.generic | complex):
         array = np.stack([np.real(value), np.imag(value)], axis=-1) if np.iscomplexobj(value) else np.asarray(value)
-        return np.where(np.isfinite(array), array + 0.0, None).tolist() if array.dtype.kind == "f" else array.tolist()
+        if array.dtype.kind != "f":
+            return array.tolist()
+        numbers = np.array(array + 0.0, object)  # adding 0 turns -0 into 0
+        numbers[~np.isfinite(array)] = None
+        return numbers.tolist()
     return None if isinstance(value, float) and not math.isfinite(value) else value

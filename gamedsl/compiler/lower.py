@@ -112,7 +112,7 @@ class Functions:
         return self.own_gradient(z, z, params)
 
     def own_gradient(self, own: Array, z: Array, params: Params) -> Array:
-        """Each player's gradient at its own deviation. Its derivative in `own` is J's diagonal blocks, in z the rest."""
+        """Each player's gradient at its own deviation. Its derivative in `own` gives J's own blocks, in z the rest."""
         return jax.grad(lambda own: self.costs(own, z, params).sum())(own)
 
     def objectives(self, z: Array, params: Params) -> Array:

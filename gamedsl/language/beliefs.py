@@ -32,7 +32,8 @@ def conjectures(roster: Roster, statements: list[Node]) -> tuple[Conjecture, ...
         with roster.names.reporting():
             for believer, opponent in _pairs(roster, statement):
                 if earlier := pairs.get((believer.target, opponent.target)):
-                    message = f"`{believer.label}` already has an equally specific conjecture, on line {earlier[2].place.line}"
+                    line = earlier[2].place.line
+                    message = f"`{believer.label}` already has an equally specific conjecture, on line {line}"
                     raise believer.node.error(message, "Keep one, or narrow one with `about`.")
                 pairs[believer.target, opponent.target] = believer, opponent, statement
     found = []
@@ -111,7 +112,8 @@ def _shaped(roster: Roster, believer: Mention, opponent: Mention, name: str, ter
     if name == "direction" and not term.shape:
         return broadcast(term, (theirs[0],))
     if term.size != theirs[0]:
-        message = f"`{opponent.label}` chooses {theirs[0]} number{'s' * (theirs[0] != 1)}, but this is {described(term.shape)}"
+        count = f"{theirs[0]} number{'s' * (theirs[0] != 1)}"
+        message = f"`{opponent.label}` chooses {count}, but this is {described(term.shape)}"
         raise node.error(message, "Name the opponent with `about`, and give one entry for each of its numbers.")
     return reshape(term, (term.size,))
 

@@ -39,7 +39,7 @@ def check(document: Document, overrides: Mapping[str, Any] | None = None) -> Che
     """`overrides` replace params: a string is an expression, and anything else a number or an array."""
     checker = _Checker(document, overrides or {})
     model = None
-    with deep_recursion(), checker.names.reporting():
+    with deep_recursion(), np.errstate(all="ignore"), checker.names.reporting():
         model = checker.model()
     if errors := checker.names.diagnostics:
         errors = sorted(dict.fromkeys(errors), key=lambda error: error.place.start if error.place else -1)

@@ -86,7 +86,7 @@ def _check_constant(term: Term, node: Node, scope: Scope) -> None:
     faulty = scope.counts(~np.isfinite(values), term)
     if faulty.any() and all(np.isfinite(scope.names.value(arg, node, "")).all() for arg in term.args):
         if term.op == "div":
-            raise node.error("this divides by zero")
+            raise node.error("this divides by zero", "Check the params, or guard it: `A/B if B != 0 else 0`.")
         if term.op in ("log", "sqrt") or np.isnan(values[faulty]).any():
             raise node.error("this is not a real number", "The argument lies outside the function's domain.")
         raise node.error("this is too large to be a number", "Numbers end at 1e308. Rescale the game.")
@@ -96,16 +96,20 @@ def unknown_name(node: Node, scope: Scope) -> Exception:
     name, names = node.text, scope.names
     if name in names.document.unread_names:
         return Abandoned()
-    known = [*scope.local, *names.definitions, *names.reports, *CONSTANTS, *LIBRARY, *calls.SPECIAL]
-    otherwise = f"Define it with `param {name} = …` or `let {name} = …`, or declare it as a player's action."
+    return node.error(f"`{shortened(name)}` is not defined", _remedy_for_unknown(name, scope))
+
+
+def _remedy_for_unknown(name: str, scope: Scope) -> str:
+    own = {*scope.local, *scope.names.definitions}
     for cut in range(1, min(len(name), 20)):
-        if {name[:cut], name[cut:]} <= {*scope.local, *names.definitions}:
-            return node.error(f"`{name}` is not defined", f"Write `*` to multiply: `{name[:cut]}*{name[cut:]}`.")
-    families = [found for found in names.definitions.values() if found.kind == "player" and found.statement.children[1]]
-    if any(family.statement.children[1].children[0].children[0].text == name for family in families):
-        otherwise = f"An index is known only where it is named, as in `cost {families[0].name.text}[{name}] = …`."
-    remedy = OTHER_SPELLINGS.get(name) or suggestion(name, known, otherwise)
-    return node.error(f"`{shortened(name)}` is not defined", remedy)
+        if {name[:cut], name[cut:]} <= own:
+            return f"Write `*` to multiply: `{name[:cut]}*{name[cut:]}`."
+    for family, indices, *_ in (statement.children for statement in scope.names.document.of_kind("player")):
+        if indices and indices.children[0].children[0].text == name:
+            return f"An index is known only where it is named, as in `cost {family.text}[{name}] = …`."
+    known = sorted({*own, *scope.names.reports, *CONSTANTS, *LIBRARY, *calls.SPECIAL} - {name})
+    otherwise = f"Define it with `param {name} = …` or `let {name} = …`, or declare it as a player's action."
+    return OTHER_SPELLINGS.get(name) or suggestion(name, known, otherwise)
 
 
 def _name(node: Node, scope: Scope) -> Term:

@@ -98,7 +98,7 @@ def _positions(term: Term, node: Node, scope: Scope, name: str, length: int) -> 
         raise node.error(f"an index must be a whole number, but this is {values[wrong][0]:g}")
     outside = scope.counts((values < 0.5) | (values > length + 0.5), extremes)
     if outside.any() or (length == 0 and values.size):
-        first = tuple(np.argwhere(outside)[0]) if outside.any() else (0,) * values.ndim
+        first = tuple(map(int, np.argwhere(outside)[0])) if outside.any() else (0,) * values.ndim
         when = ", ".join(f"{index.name} = {index.first + at}" for index, at in zip(extremes.free, first, strict=False))
         remedy = f"Indices start at 1, and `{name}` has {length} along this axis."
         raise node.error(f"index {values[first]:g} is out of range" + f" when {when}" * bool(when), remedy)

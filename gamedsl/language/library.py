@@ -93,7 +93,7 @@ def _outer(call: Call, a: Term, b: Term) -> Term:
 
 
 def _eye(call: Call, n: Term) -> Term:
-    return data(np.eye(*call.shape((n, n))))
+    return data(np.eye(call.shape((n, n))[0]))
 
 
 def _diag(call: Call, x: Term) -> Term:

@@ -41,7 +41,6 @@ INSTEAD = {
     ".": "Call functions by their bare name, as in exp(x). A range has two full stops: 1..n.",
     "\\": "A statement goes on after a line that ends in an operator. LaTeX commands are not understood.",
     '"': "Close the text with a second quotation mark on the same line.",
-    "‘": 'Put text in double quotes: "like this".',
     "\0": "The file seems to be UTF-16. Save it as UTF-8.",
 }
 STARTS_OPERAND = frozenset({"NAME", "NUMBER", "LPAR", "INFINITY"})
@@ -62,7 +61,10 @@ def place_of(token: Token, source: Source) -> Place:
 
 def check_brackets(tokens: list[Token], source: Source) -> None:
     open_brackets: list[Token] = []
-    for token in tokens:
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        if token in ("'", "‘") and before in ("(", ",", "game"):
+            remedy = 'Put text in double quotes: "like this".'
+            raise GameError("single quotes do not make text", place_of(token, source), remedy)
         if token.type == "STRAY":
             raise _stray(token, source)
         if token in CLOSERS:
@@ -115,16 +117,12 @@ def _likely_cause(tokens: list[Token], at: int, expected: set[str]) -> tuple[str
     after_operand = "TIMES" in expected
     if "PARAM" in expected:
         assignment = f"Write `param {token} = …` for a constant, or `let {token} = …` for an expression."
-        starts = assignment if tokens[1:2] == ["="] else f"Statements start with {listing(STATEMENT_WORDS, 20)}."
-        return f"`{token}` does not start a statement", suggestion(token, STATEMENT_WORDS, starts)
+        near = suggestion(token, STATEMENT_WORDS, f"Statements start with {listing(STATEMENT_WORDS, 20)}.")
+        return f"`{token}` does not start a statement", assignment if tokens[1:2] == ["="] else near
     if token in RESERVED and "NAME" in expected and "NUMBER" not in expected:
         return f"`{token}` is a reserved word", "Choose another name."
     if after_operand and token in STATEMENT_WORDS and tokens[at + 1 : at + 2] and tokens[at + 1].isidentifier():
         return "two statements share a line", f"Start a new line before `{token}`."
-    if at > 1 and tokens[at - 1].type == "_PRIME" and tokens[at - 2] in ("(", ",", "game"):
-        return "single quotes do not make text", 'Put text in double quotes: "like this".'
-    if tokens[at].type == "_PRIME" and not after_operand:
-        return "single quotes do not make text", 'Put text in double quotes: "like this".'
     if after_operand and (tokens[at].type in STARTS_OPERAND or (token.isidentifier() and token not in RESERVED)):
         listed = sum((other == "[") - (other == "]") for other in tokens[:at]) > 0
         remedy = f"Write `*` to multiply: `{before}*{token}`." + (" Separate entries with commas." if listed else "")

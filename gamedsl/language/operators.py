@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -12,7 +12,13 @@ from gamedsl.language.context import described
 from gamedsl.language.syntax import Node
 from gamedsl.model.terms import Shape, Term, broadcast, data, make, number, reshape
 
-EXACT = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv, "neg": operator.neg}
+EXACT: dict[str, Callable[..., Fraction]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+}
 LONGEST_CHAIN = 32
 BITS = math.ceil(limits.DIGITS * math.log2(10))
 

@@ -108,12 +108,13 @@ class Cast:
 
     def assemble(self) -> tuple[tuple[Role, ...], tuple[Action, ...]]:
         """Numbers the players, and lays the actions end to end, in the order of the file."""
+        declared = sum(len(statement.children[2:]) for statement in self.names.document.of_kind("player"))
+        if len(self.actions) < declared:
+            raise Abandoned
         roles: dict[str, Role] = {}
         actions: list[Action] = []
         players = entries = 0
         for name, definition in self.names.definitions.items():
-            if definition.failed and definition.kind == "action":
-                raise Abandoned
             if definition.kind == "player":
                 roles[name] = Role(name, players, self._index(definition.statement))
                 players += roles[name].count
@@ -131,8 +132,8 @@ class Cast:
 def _target(action: Node) -> Node:
     """The `x` or `q[i]` in a declaration. In `0 <= x <= 1` it stands in the middle."""
     head = action.children[0]
-    sides = head.children[::2] if head.kind == "comparison" else (head,)
-    for target in (sides[1],) if len(sides) == 3 else sides:
+    sides = list(head.children[::2]) if head.kind == "comparison" else [head]
+    for target in [sides[1]] if len(sides) == 3 else sides:
         name = target.children[0] if target.kind == "subscript" else target
         if name.kind == "NAME" and len(sides) <= 3:
             return target

@@ -33,6 +33,8 @@ def read_table(text: str, column: str | None = None) -> np.ndarray:
         raise TableError("the text is not UTF-8", "Save it as CSV UTF-8.")
     separator = _separator(text, column)
     rows = _rows(text, separator)
+    if column is None and separator != "," and '"' not in text:
+        _refuse_lone_commas(rows)
     body = _whole(rows) if column is None else _column(rows, column)
     mark = _decimal_mark(body, rows, separator)
     values = np.array([[_number(cell, row.line, mark) for cell in row.cells] for row in body])
@@ -62,6 +64,14 @@ def _separator(text: str, column: str | None) -> str:
         return bool(headed) and count > 0, is_even, length > 1
 
     return max(SEPARATORS, key=fit)
+
+
+def _refuse_lone_commas(rows: list[Row]) -> None:
+    """Without a heading, `1,2` above `3` is a column with a decimal comma or a matrix with a hole."""
+    if all(len(row.cells) == 1 and _is_number(row.cells[0]) for row in rows):
+        for row in (row for row in rows if "," in row.cells[0]):
+            message = f"`{shortened(row.cells[0])}` on line {row.line} could be one number or several"
+            raise TableError(message, "Make the rows equally long, or put a heading above the one column.")
 
 
 def _key(heading: str) -> str:

@@ -33,7 +33,7 @@ def assignments(options: Iterable[str], flag: str) -> dict[str, str]:
 def _term(game: Checked, node: Node) -> Term:
     game.names.operations = 0
     try:
-        with deep_recursion():
+        with deep_recursion(), np.errstate(all="ignore"):
             term = expressions.value(node, Scope(game.names, folder=Path()))
     except Abandoned:
         raise GameError.gather(game.names.diagnostics) from None

@@ -144,9 +144,9 @@ class Evaluator:
 
     def _number(self, term: Term) -> Array:
         value = term.detail
-        if isinstance(value, Fraction) and max(abs(value.numerator), value.denominator) < EXACT_INTEGER:
-            if Fraction(f"{float(value):.15g}") != value:  # 1/3 stays a quotient, which proofs can read exactly
-                return self.backend["div"](*map(self.backend["number"], value.as_integer_ratio()))
+        is_short = isinstance(value, Fraction) and max(abs(value.numerator), value.denominator) < EXACT_INTEGER
+        if is_short and Fraction(f"{float(value):.15g}") != value:  # 1/3 stays a quotient, which proofs read exactly
+            return self.backend["div"](*map(self.backend["number"], value.as_integer_ratio()))
         return self.backend["number"](value)
 
     def _pi(self, term: Term) -> Array:

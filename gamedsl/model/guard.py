@@ -1,7 +1,7 @@
 """Keeps a branch that is not taken from spoiling derivatives.
 
-In `sqrt(x) if x > 0 else 0` the unused branch has the derivative NaN, and 0·NaN would reach x. A `gate` passes its value
-on unchanged, but lets derivatives through only where the branch is taken.
+In `sqrt(x) if x > 0 else 0` the unused branch has the derivative NaN, and 0·NaN would reach x. A `gate` passes its
+value on unchanged, but lets derivatives through only where the branch is taken.
 """
 
 from gamedsl.model.terms import ELEMENTWISE, Term, deep_recursion, is_condition, make, unnamed, walk

@@ -1,0 +1,83 @@
+"""Each golden file holds a game, a rule of dashes, and the messages it must get. UPDATE_GOLDEN=1 rewrites them."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import gamedsl
+from gamedsl import limits
+
+RULE = "\n-----\n"
+GOLDEN = sorted((Path(__file__).parent / "golden").glob("*.txt"))
+ONE_PLAYER = "player p: x\ncost p = "
+
+
+def messages(text):
+    try:
+        return "\n\n".join(map(str, gamedsl.parse(text).warnings)) + "\n"
+    except gamedsl.GameError as error:
+        return f"{error}\n"
+
+
+@pytest.mark.parametrize("path", GOLDEN, ids=lambda path: path.stem)
+def test_message(path):
+    text, expected = path.read_text("utf-8").split(RULE)
+    if os.environ.get("UPDATE_GOLDEN"):
+        path.write_text(text + RULE + (expected := messages(text)), "utf-8")
+    assert messages(text) == expected
+    assert expected.startswith("<game>:")
+
+
+def doubling(first, link, count):
+    return "\n".join([first, *(link.format(new=k + 1, old=k) for k in range(count))]) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("#" * (limits.FILE_BYTES + 1), "longer than the limit"),
+        (ONE_PLAYER + "-" * 50_000 + "x", "nested too deeply"),
+        (ONE_PLAYER + "x" + "^x" * 5_000, "nested too deeply"),
+        (ONE_PLAYER + "x" + "*x" * 5_000, "chain of more than"),
+        (ONE_PLAYER + "a9000\n" + doubling("let a0 = x", "let a{new} = a{old} + 1", 9_000), "chain of more than"),
+        (
+            ONE_PLAYER + "f60(x)\n" + doubling("let f0(z) = z", "let f{new}(z) = f{old}(z + 1)*f{old}(2*z)", 60),
+            "operations",
+        ),
+        (
+            ONE_PLAYER + "sum(a60)\n" + doubling("let a0 = [x]", "let a{new} = concat(a{old}, a{old})", 60),
+            "past the limit",
+        ),
+        (ONE_PLAYER + "x*a60\n" + doubling("param a0 = 3", "param a{new} = a{old}*a{old}", 60), "too large"),
+        (ONE_PLAYER + "sum(x for i in 1..10^12)", "past the limit"),
+        ("oops\n" * 1000, "more errors"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_input_past_a_limit_is_refused(text, cause):
+    assert cause in messages(text)
+
+
+def test_shared_parts_are_not_multiplied_out():
+    game = gamedsl.parse(ONE_PLAYER + "a200\n" + doubling("let a0 = x", "let a{new} = (a{old} + a{old})/2", 200))
+    assert game.with_params().model.digest == game.model.digest
+
+
+def test_control_characters_do_not_reach_the_terminal():
+    assert "\x1b" not in messages("player p: x \x1b[2J")
+
+
+@pytest.mark.parametrize(
+    ("params", "cause"),
+    [({"m": 3}, "no param `m`"), ({"n": "2 +"}, "--set n:1:3"), ({"n": None}, "real number"), ({"n": 0}, "empty")],
+)
+def test_bad_overrides(case, params, cause):
+    with pytest.raises(gamedsl.GameError, match=cause):
+        case("cournot", **params)
+
+
+def test_a_file_that_is_not_utf8_says_so(tmp_path):
+    (tmp_path / "a.game").write_bytes("player p: x\n# café\n".encode("cp1252"))
+    with pytest.raises(gamedsl.GameError, match=r"a\.game:2:6: error: the file is not UTF-8"):
+        gamedsl.load(tmp_path / "a.game")

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+import gamedsl
+from gamedsl.language.tables import TableError, read_table
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,cost\na,10\nb,17.5\nc,1025",
+        "Firms, 2026\n\nname;Cost\na;10\nb;17,5\nc;1.025\n\n",
+        "name\t COST \r\na\t10\r\n\t\r\nb\t17.5\r\nc\t1,025\r\n",
+        'name,cost\n"a, Inc.",$10\nb,"$17.50"\nc,"$1,025.00"',
+        "sep=;\nname;cost;;\na;10;;\nb;17,5;;\nc;1 025;;",
+        "cost\n10\n17,5\n1025",
+        "Cost\n\nname,cost\na,10\nb,17.5\nc,1.025e3\n\nSource: a survey",
+        "name  cost\na   10\nb   17.5\nc  1025",
+        "Costs,,\nid,2025,cost\n1,9,10\n2,9,17.5\n3,9,1025",
+    ],
+)
+def test_a_column_however_it_was_saved(text):
+    assert read_table(text, "cost").tolist() == [10, 17.5, 1025]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,-2.5\n3,4",
+        "1;−2,5\n3;4\n",
+        "1 -2.5\n3 4",
+        "Payoffs 2026\na,b\n1,-2.5\n3,4",
+        ",left,right\nup,1,-2.5\ndown,3,4",
+        ",0,1\n0,1,-2.5\n1,3,4",
+        ",,\n,1,-2.5\n,3,4",
+        "1,-2.5,\n\n3,4,\n",
+        "# made by numpy\n1e0 -2.5e0\n3e0 4e0",
+    ],
+)
+def test_a_matrix_however_it_was_saved(text):
+    assert read_table(text).tolist() == [[1, -2.5], [3, 4]]
+
+
+@pytest.mark.parametrize("text", ["1\n2\n3", "1,2,3", "c\n1\n2\n3", "a,1\nb,2\nc,3"])
+def test_one_row_or_column_is_a_vector(text):
+    assert read_table(text).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "cause"),
+    [
+        ("name,cost\na,1\nb,", "cost", "line 3 lacks a number"),
+        ("name,cost\na,1\nb,n/a", "cost", "`n/a` on line 3"),
+        ('name,cost\na,"1,234"', "cost", "decimal or thousands"),
+        ("name;cost\na;1.234", "cost", "decimal or thousands"),
+        ("name;cost\na;1.5\nb;2,5", "cost", "not a number"),
+        ("name,cost\na,1\nb,17,5\nc,2\nd,3", "cost", "more cells"),
+        ("name,cost\na,1\nb,2\nTotal,3", "cost", "sum up"),
+        ("name,cost,cost\na,1,2", "cost", "2 columns"),
+        ("name,costs\na,1", "cost", "Did you mean `costs`"),
+        ("1,2\n3", None, "one number or several"),
+        ("1,2,3\n4,5\n6,7,8", None, "line 2 lacks"),
+        ("1,x\n3,4", None, "`x` on line 1"),
+        ("1,,3\n4,5,6", None, "line 1 lacks"),
+        ("", None, "no numbers"),
+        ("1\0,\0002\0", None, "not UTF-8"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(text, column, cause):
+    with pytest.raises(TableError, match=cause):
+        read_table(text, column)
+
+
+def test_data_is_found_beside_the_game(tmp_path):
+    np.save(tmp_path / "A.npy", np.eye(2))
+    np.save(tmp_path / "code.npy", np.array([print], object))
+    (tmp_path / "a.game").write_text('param A = load("A.npy")\nplayer p: x\ncost p = trace(A)*x^2')
+    assert gamedsl.load(tmp_path / "a.game").params["A"].tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(gamedsl.GameError, match="not an array of numbers"):
+        gamedsl.load(tmp_path / "a.game", A=f'load("{tmp_path / "code.npy"}")')
