@@ -34,7 +34,7 @@ def execute(words: Sequence[str], session: Session) -> int | None:
         function, bound, unparsed = app.parse_args(words, exit_on_error=False, print_error=False, verbose=False)
     except CycloptsError as error:
         topic = f"{words[0]} " if words[0] in COMMANDS else ""
-        raise GameError(str(error), remedy=f"`gamedsl {topic}--help` lists the options.") from None
+        raise GameError(str(error), remedy=f"`{session.prefix}{topic}--help` lists the options.") from None
     return function(*bound.args, **bound.kwargs, **dict.fromkeys(unparsed, session))
 
 
@@ -66,7 +66,7 @@ def solve(
     session: o.Context,
 ) -> int | None:
     """Find the equilibria and judge each."""
-    game = session.open(file, settings or ())
+    game = session.open(file, settings)
     given = _given(exact=exact, sensitivity=sensitivity, time_limit=time_limit, seed=seed)
     return session.answer(game, lambda: game.solve(**given), as_json=as_json, out=out, plot=plot)
 
@@ -97,7 +97,7 @@ def run(
     session: o.Context,
 ) -> int | None:
     """Run learning dynamics; several rules give one comparison."""
-    game = session.open(file, settings or ())
+    game = session.open(file, settings)
     given = _given(rate=rate, steps=steps, tol=tol, start=start, starts=starts, noise=noise, optimizer=optimizer)
     given |= _given(every=every, path_angle=path_angle, vary=vary, points=points, scheduler=scheduler, seed=seed)
     return session.answer(game, lambda: game.run(rules or ["file"], **given), as_json=as_json, out=out, plot=plot)
@@ -120,7 +120,7 @@ def grr(
     session: o.Context,
 ) -> int | None:
     """Game Ridge Rider: a tree of diverse solutions."""
-    game = session.open(file, settings or ())
+    game = session.open(file, settings)
     given = _given(origin=origin, start=start, rule=rule, rate=rate, steps=steps, seed=seed)
     return session.answer(game, lambda: game.grr(**given), as_json=as_json, plot=plot)
 
@@ -141,7 +141,7 @@ def spectrum(
     session: o.Context,
 ) -> int | None:
     """Eigenvalues and stability, at each equilibrium or at one point."""
-    game = session.open(file, settings or ())
+    game = session.open(file, settings)
     given = _given(at=at, rule=rule, rate=rate, numerical_range=numerical_range, seed=seed)
     return session.answer(game, lambda: game.spectrum(**given), as_json=as_json, plot=plot)
 
@@ -162,14 +162,85 @@ def sweep(
     session: o.Context,
 ) -> int | None:
     """Follow the equilibria as a param moves; two params give a grid."""
-    game = session.open(file, settings or ())
+    game = session.open(file, settings)
     require_free(game, out, plot)
     given = _given(vary=vary, points=points, scheduler=scheduler, seed=seed, out=out)
     return session.answer(game, lambda: game.sweep(**given), as_json=as_json, plot=plot)
 
 
 @command
-def check(file: o.File = None, /, *, settings: o.Settings = None, session: o.Context) -> None:
+def check(file: o.File = None, /, *, settings: o.Settings = None, as_json: o.Json = False, session: o.Context) -> None:
     """Report errors and warnings."""
-    game = session.open(file, settings or ())
-    session.terminal.show(repr(game))
+    from gamedsl.shell.views import games, text
+
+    game = session.open(file, settings)
+    if as_json:
+        model = game.model
+        sizes = {"players": model.player_count, "unknowns": model.size, "concept": model.concept}
+        session.print_json({"title": game.title, **sizes, "warnings": [*map(str, game.warnings)]})
+    else:
+        session.terminal.show(text.words(f"No errors. {games.summary(game)}"))
+
+
+@command
+def show(file: o.File = None, /, *, latex: o.Latex = False, settings: o.Settings = None, session: o.Context) -> None:
+    """Print the game as mathematics, with its conditions and Jacobian."""
+    from gamedsl.notation.describe import as_latex, describe
+    from gamedsl.shell.views import games
+
+    game = session.open(file, settings)
+    sections = describe(game.checked)
+    if latex:
+        session.terminal.write(as_latex(sections, game.model.title))
+    else:
+        session.terminal.show(*games.mathematics(game.title, sections))
+
+
+@command
+def compile_(
+    file: o.File = None,
+    /,
+    *,
+    rule: o.Rule = None,
+    rate: o.Rate = None,
+    output: o.Module = None,
+    settings: o.Settings = None,
+    session: o.Context,
+) -> None:
+    """Write a JAX module that runs without gamedsl."""
+    from gamedsl.shell.views import games
+
+    game = session.open(file, settings)
+    require_free(game, output)
+    source = session.compute(lambda: game.compile(**_given(rule=rule, rate=rate)))
+    if output is None:
+        games.print_source(session.terminal, source, "python")
+    else:
+        with records.atomically(output) as stream:
+            stream.write(source)
+
+
+@command
+def repl(file: o.File = None, /, *, settings: o.Settings = None, session: o.Context) -> None:
+    """Explore a game interactively, or run a piped script."""
+    from gamedsl.shell.repl import Repl
+
+    Repl(session.terminal).converse(file, settings or [])
+
+
+@command
+def games(name: o.Name = None, /, *, as_json: o.Json = False, session: o.Context) -> None:
+    """List the bundled games, or print one."""
+    from gamedsl.language.files import bundled_games
+    from gamedsl.shell.views import games, text
+
+    files = bundled_games()
+    if name is not None and name not in files:
+        remedy = suggestion(name, files, f"`{session.prefix}games` lists them.")
+        raise GameError(f"there is no bundled game `{name}`", remedy=remedy)
+    if as_json:
+        session.print_json(games.catalogue(files) if name is None else {name: files[name].read_text("utf-8")})
+    elif name is None:
+        session.terminal.show(text.pairs(games.catalogue(files).items()))
+    else:
+        games.print_source(session.terminal, files[name].read_text("utf-8"), "game")

@@ -15,6 +15,7 @@ Context = Annotated[Session, Parameter(parse=False)]
 File = Annotated[
     str | None, Parameter(allow_leading_hyphen=False, help="A .game file, a bundled game, or - for standard input.")
 ]
+Name = Annotated[str | None, Parameter(help="The game to print.")]
 Settings = Annotated[list[str] | None, _option("NAME=EXPR", "Give a param another value. Repeatable.", "--set")]
 Json = Annotated[bool, Parameter("--json", help="Print the result as JSON.")]
 Seed = Annotated[int | None, _option("N", "Seed of the random starts and draws.")]

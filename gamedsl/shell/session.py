@@ -20,13 +20,20 @@ PICTURE_FORMATS = (".png", ".svg", ".pdf")
 class Session:
     """A single call on the command line. The REPL's session adds a game at hand, and remembers results."""
 
+    prefix = "gamedsl "  # what the user types before a command
+
     def __init__(self, terminal: Terminal) -> None:
         self.terminal = terminal
 
-    def open(self, file: str | None, settings: Iterable[str] = ()) -> "Game":
+    @property
+    def sketches(self) -> bool:
+        """Whether a table is followed by pictures made of characters."""
+        return self.terminal.output.isatty()
+
+    def open(self, file: str | None, settings: list[str] | None = None) -> "Game":
         from gamedsl.language.values import assignments
 
-        params = assignments(settings, "--set")
+        params = assignments(settings or (), "--set")
         if file is None:
             return self.game_at_hand().with_params(**params) if params else self.game_at_hand()
         game = gamedsl.load(file, **params)
@@ -43,8 +50,12 @@ class Session:
         with self.terminal.showing_progress():
             return work()
 
-    def present(self, game: "Game", result: Any) -> None:
+    def present(self, result: Any) -> None:
+        from gamedsl.shell import display
+
         self.terminal.show(result)
+        if self.sketches and display.kind(result) != "solution":
+            self.terminal.show(display.sketch(result))
 
     def remember(self, game: "Game", result: Any) -> None:
         """A single call has no use for an earlier result."""
@@ -70,7 +81,7 @@ class Session:
             elif written:
                 self.terminal.write(written(result))
             else:
-                self.present(game, result)
+                self.present(result)
         finally:
             if out:
                 records.write_csv(out, result.records())
@@ -97,7 +108,7 @@ def require_free(game: "Game", *files: str | None) -> None:
             raise GameError("`-` cannot be written to", remedy="Name a file.")
         records.require_writable(file)
         is_game = Path(file).suffix == ".game" and Path(file).exists()
-        if is_game or is_among(file, [Path(game.checked.document.source.name), *data_files(game)]):
+        if is_game or is_among(file, [Path(game.checked.document.source.name), *_data_in_use(game)]):
             raise GameError(f"writing `{file}` would destroy a game or its data", remedy="Name another file.")
 
 
@@ -105,14 +116,9 @@ def is_among(file: str | Path, others: Iterable[Path]) -> bool:
     return os.path.isfile(file) and any(os.path.isfile(other) and other.samefile(file) for other in others)
 
 
-def data_files(game: "Game") -> list[Path]:
-    """Every path that the game or one of its settings may load."""
+def _data_in_use(game: "Game") -> list[Path]:
     from gamedsl.language.parse import parse_expression
+    from gamedsl.shell.draft import data_files
 
-    document, settings = game.checked.document, game.checked.overrides.values()
-    trees = [
-        *document.of_kind("param"),
-        *(parse_expression(text, "--set") for text in settings if isinstance(text, str)),
-    ]
-    names = [node.text for tree in trees for node in tree.descendants() if node.kind == "STRING"]
-    return [folder / name for name in names for folder in (document.folder, Path())]
+    settings = [parse_expression(text, "--set") for text in game.checked.overrides.values() if isinstance(text, str)]
+    return data_files(game.checked.document.statements, game.checked.document.folder) + data_files(settings, Path())

@@ -1,0 +1,1 @@
+"""Results as matplotlib figures. Each kind has `draw(result, figure)`."""

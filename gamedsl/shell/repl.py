@@ -1,0 +1,209 @@
+"""The REPL: each entry is a command, a statement or an expression."""
+
+import importlib
+import re
+import sys
+import threading
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+import platformdirs
+
+from gamedsl import records
+from gamedsl.errors import GameError, suggestion
+from gamedsl.language.parse import is_unfinished, parse_document
+from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS
+from gamedsl.language.values import assignments
+from gamedsl.shell.commands import COMMANDS, execute
+from gamedsl.shell.draft import Draft, rebased
+from gamedsl.shell.terminal import Terminal
+from gamedsl.shell.verbs import VERBS, announce, split_words
+from gamedsl.shell.views import text
+from gamedsl.shell.workbench import Workbench
+
+GREETING = "Type a command, a statement or an expression. `help` lists them; Ctrl-D leaves."
+FIRST_WORD = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
+# After a command's name these make the line an expression in a name of the user's: `point - 1`, `solve(A, b)`.
+GOES_ON_AS_EXPRESSION = re.compile(r"[(\[']|\s*[+*^@<>=!]|\s*[-/]\s|[-/]")
+CONTINUES_STATEMENT = re.compile(r"\s*([*/^@<>=≤≥×·]|[-+−]\s|(if|else|and|or|for)\b)|\s+[-+−]")
+ALIASES = {"exit": "quit"}
+
+
+class Reader(Protocol):
+    def read(self) -> str | None:
+        """The next whole entry, or None at the end."""
+
+    def confirm(self, question: str) -> bool: ...
+
+
+class Script:
+    """Entries from a pipe or a file."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        self.terminal = terminal
+        self.ahead: str | None = None
+
+    def read(self) -> str | None:
+        entry = self._line()
+        while entry is not None and needs_more(entry) and (line := self._line()) is not None:
+            if line.strip() and _is_new_entry(line):
+                self.ahead = line
+                break
+            entry += "\n" + line
+        if entry and self.terminal.output.isatty():
+            self.terminal.note(f"> {entry}")
+        return entry
+
+    def confirm(self, question: str) -> bool:
+        """A script answers on its next line. If that is no answer, the answer is no."""
+        line = self._line()
+        answer = (line or "").strip().lower()
+        self.ahead = None if answer in ("y", "yes", "n", "no") else line
+        return answer in ("y", "yes")
+
+    def _line(self) -> str | None:
+        line, self.ahead = self.ahead, None
+        if line is None and sys.stdin:
+            read = getattr(sys.stdin, "buffer", sys.stdin).readline()
+            decoded = read.decode("utf-8-sig", errors="replace") if isinstance(read, bytes) else read
+            line = decoded.rstrip("\r\n") if read else None
+        return line
+
+
+class Repl:
+    def __init__(self, terminal: Terminal) -> None:
+        self.terminal = terminal
+        self.is_interactive = bool(sys.stdin and sys.stdin.isatty())
+        self.bench = Workbench(terminal, lambda question: self.reader.confirm(question), self._await_jax)
+        self.last_statement: tuple[str, Draft] | None = None  # its text, and the draft before it
+        self.comments = ""  # typed since the last entry; they go with the next statement
+        self.jax = threading.Thread(target=importlib.import_module, args=["gamedsl.compiler.lower"], daemon=True)
+        self.reader = self._reader()
+
+    def _reader(self) -> Reader:
+        if not self.is_interactive:
+            return Script(self.terminal)
+        from gamedsl.shell.prompt import Prompt
+
+        return Prompt(self.bench, needs_more, on_typing=self._fetch_jax, history=state_folder() / "history")
+
+    def _fetch_jax(self) -> None:
+        """JAX loads while the user types, and in a thread, because Ctrl-C would leave an import half done."""
+        if self.jax.ident is None:
+            self.jax.start()
+
+    def _await_jax(self) -> None:
+        self._fetch_jax()
+        self.jax.join()
+
+    def converse(self, file: str | None, settings: list[str]) -> None:
+        if file is not None:
+            self.bench.load(file, assignments(settings, "--set"))
+        elif settings:
+            raise GameError("`--set` needs a game", remedy="Name a file or a bundled game.")
+        if self.is_interactive:
+            announce(self.bench)
+            self.terminal.note(GREETING)
+        while not (self.bench.has_left or self.terminal.is_closed) and (entry := self.reader.read()) is not None:
+            self.terminal.attempt(partial(self.enter, entry))
+        if self.bench.is_unsaved:
+            self._rescue()
+
+    def enter(self, entry: str) -> None:
+        earlier, self.last_statement = self.last_statement, None
+        comments, self.comments = self.comments, ""
+        word, rest = _first_word(entry)
+        if all(not line.strip() or line.lstrip().startswith("#") for line in entry.splitlines()):
+            self.last_statement, self.comments = earlier, comments + entry + "\n" if comments or entry.strip() else ""
+        elif earlier and CONTINUES_STATEMENT.match(entry):
+            self._state(f"{earlier[0]}\n{entry}", earlier[1])
+        elif _is_command(word, rest):
+            self._command(ALIASES.get(word, word), rest.strip())
+        elif _is_statement(entry):
+            self._state(entry, self.bench.draft, comments)
+        else:
+            self._evaluate(entry)
+
+    def _command(self, word: str, rest: str) -> None:
+        if word == "repl":
+            raise GameError("this is the REPL already", remedy="`load FILE` takes up another game.")
+        if word in COMMANDS:
+            execute([word, *split_words(rest)], self.bench)
+        elif rest in ("--help", "-h"):
+            VERBS["help"](self.bench, word)
+        else:
+            VERBS[word](self.bench, "" if rest.startswith("#") else rest)
+
+    def _state(self, entry: str, base: Draft, comments: str = "") -> None:
+        self.last_statement = entry, base
+        typed = parse_document(entry, "<input>")
+        if typed.errors:
+            raise GameError.gather(typed.errors)
+        statements = rebased(typed.source.text, typed.statements, Path(), base.folder)
+        draft, replaced = base.with_statements(parse_document(comments + statements))
+        self.bench.edit(draft)
+        for statement in replaced:
+            self.terminal.note(f"Replaced: {statement}")
+
+    def _evaluate(self, entry: str) -> None:
+        word, rest = _first_word(entry)
+        if word.isidentifier() and word not in self.bench.draft.names and re.match(r"\s*$|\s+(\w|--)", rest):
+            near = suggestion(word, [*self.bench.draft.names, *COMMANDS, *VERBS, *STATEMENT_WORDS])
+            if word not in ("pi", "inf", *RESERVED):
+                raise GameError(f"there is no command or name `{word}`", remedy=near or "`help` lists the commands.")
+        if re.match(r"\s*=(?!=)", rest):
+            way = (
+                "point" if word in self.bench.draft.action_names else "set" if word in self.bench.draft.names else "let"
+            )
+            raise GameError("this is neither a statement nor an expression", remedy=f"Write `{way} {entry.strip()}`.")
+        self.terminal.show(text.array(self.bench.evaluate(entry.partition("#")[0].strip())))
+
+    def _rescue(self) -> None:
+        """Typed edits are worth keeping; a script can be run again."""
+        message = "The game had unsaved edits."
+        if self.is_interactive:
+            with suppress(GameError), records.atomically(copy := state_folder() / "unsaved.game") as stream:
+                stream.write(self.bench.draft.moved_to(copy).text)
+                message += f" A copy is in {copy}."
+        self.terminal.note(message)
+
+
+def state_folder() -> Path:
+    folder = platformdirs.user_state_path("gamedsl")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def needs_more(entry: str) -> bool:
+    """Whether the entry goes on onto another line, which an empty one prevents."""
+    word, rest = _first_word(entry)
+    if entry.endswith("\n") or (_is_command(word, rest) and word not in ("set", "point")):
+        return False
+    try:
+        return is_unfinished(entry)
+    except GameError:
+        return False
+
+
+def _first_word(entry: str) -> tuple[str, str]:
+    found = FIRST_WORD.match(entry)
+    assert found
+    return found[1], found[2]
+
+
+def _is_command(word: str, rest: str) -> bool:
+    return (word in COMMANDS or word in VERBS or word in ALIASES) and not GOES_ON_AS_EXPRESSION.match(rest)
+
+
+def _is_statement(entry: str) -> bool:
+    word, rest = _first_word(re.sub(r"^(\s*#.*\n)*", "", entry))
+    following = re.match(r"\s+(\w+|[\"“”„])", rest)
+    return word in STATEMENT_WORDS and following is not None and following[1] not in RESERVED - {"all"}
+
+
+def _is_new_entry(line: str) -> bool:
+    """A bracket left open must not swallow the rest of a script."""
+    return _is_statement(line) or (not line[0].isspace() and _is_command(*_first_word(line)))

@@ -1,0 +1,76 @@
+"""Two solves side by side."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from gamedsl.model.game import Model
+from gamedsl.shell.views import points, text, verdicts
+from gamedsl.shell.views.solution import finding
+from gamedsl.shell.views.text import Column
+
+if TYPE_CHECKING:
+    from gamedsl.equilibria.solution import Point, Solution
+
+MOST_PAIRS = 4
+MOST_EDITS = 8
+MOST_ENTRIES = 10
+Pair = tuple[int | None, int | None]
+
+
+def table(before: "Solution", after: "Solution", edits: Sequence[tuple[str, str]]) -> RenderableType:
+    def side(solution: "Solution", sign: str) -> str:
+        lines = [line for mark, line in edits if mark == sign]
+        return "\n".join([*(lines if len(edits) <= MOST_EDITS else [solution.model.title]), finding(solution)]).strip()
+
+    parts: list[RenderableType] = [text.pairs([("Before", side(before, "-")), ("After", side(after, "+"))])]
+    pairs = _paired(before, after)
+    for pair in pairs[:MOST_PAIRS]:
+        parts += [Text(), _pair_table(before, after, pair)]
+    return Group(*parts, *text.left_out(len(pairs), "pair", shown=MOST_PAIRS))
+
+
+def _paired(before: "Solution", after: "Solution") -> list[Pair]:
+    """Each point with the one that it most likely became: the nearest pairs first. The best verdicts lead."""
+    old, new = range(len(before.points)), range(len(after.points))
+    pairs: list[Pair] = [(i, i) for i in range(min(len(old), len(new)))]
+    if pairs and before.model.size == after.model.size:
+        from scipy.optimize import linear_sum_assignment
+        from scipy.spatial.distance import cdist
+
+        distances = cdist(*([point.z for point in solution.points] for solution in (before, after)))
+        pairs = [(int(i), int(j)) for i, j in zip(*linear_sum_assignment(distances), strict=True)]
+    pairs += [(i, None) for i in old if i not in {pair[0] for pair in pairs}]
+    pairs += [(None, j) for j in new if j not in {pair[1] for pair in pairs}]
+    return sorted(pairs, key=lambda pair: min(number for number in pair if number is not None))
+
+
+def _pair_table(before: "Solution", after: "Solution", pair: Pair) -> RenderableType:
+    sides = [(each.model, None if k is None else each.points[k]) for each, k in zip((before, after), pair, strict=True)]
+    found = [dict(_entries(model, point)) if point else {} for model, point in sides]
+    labels = list(found[0] | found[1])[: text.MOST_ROWS]
+    old, new = (np.array([values.get(label, np.nan) for label in labels]) for values in found)
+    change = np.where(np.isclose(new, old, rtol=1e-9, atol=0), 0.0, new - old)
+    changes = ["+" * bool(step > 0) + text.number(step) for step in text.denoised(change)]
+    columns = [Column("", ["verdict", *labels], False)]
+    for word, number, (model, point), values in zip(("before", "after"), pair, sides, (old, new), strict=True):
+        verdict = verdicts.label(model, point) if point else "none"
+        columns.append(
+            Column(word if number is None else f"{word}, point {number + 1}", [verdict, *text.numbers(values)])
+        )
+    return text.grid([*columns, Column("change", ["", *changes])])
+
+
+def _entries(model: Model, point: "Point") -> Iterator[tuple[str, float]]:
+    for quantity in points.quantities(model, [point]):
+        if quantity.values.size <= MOST_ENTRIES:
+            yield from ((f"{quantity.kind} {label}".strip(), value[0]) for label, value in quantity.entries())
+        else:
+            for word, summary in {"least": np.min, "mean": np.mean, "most": np.max}.items():
+                yield (
+                    f"{word} {quantity.kind or quantity.name}" + f" {quantity.name}" * bool(quantity.kind),
+                    summary(quantity.values),
+                )

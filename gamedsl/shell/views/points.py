@@ -1,0 +1,201 @@
+"""What is played at a point and what comes of it: many points as rows, or one in full."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from gamedsl.model.game import Model, Role, entry_labels
+from gamedsl.results import Outcome
+from gamedsl.shell.views import text, verdicts
+from gamedsl.shell.views.text import Column
+
+MOST_SPREAD_ENTRIES = 12
+MOST_MEMBERS = 20
+FIRST_MEMBERS, LAST_MEMBERS = 8, 3
+DETAILED_DIGITS, DETAILED_ENTRIES = 6, 40
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """An action, an objective or a report, with its value at each of some points."""
+
+    kind: str  # "", "cost", "payoff" or "objective"
+    name: str
+    values: np.ndarray
+
+    def heading(self, label: str) -> str:
+        return f"{self.kind}\n{label}".strip()
+
+    def entries(self) -> Iterator[tuple[str, np.ndarray]]:
+        flat = self.values.reshape(len(self.values), -1)
+        return zip(entry_labels(self.name, self.values.shape[1:]), flat.T, strict=True)
+
+
+def objective_kind(model: Model, role: Role) -> str:
+    signs = set(model.signs[role.part].tolist())
+    return "cost" if signs == {1} else "payoff" if signs == {-1} else "objective"
+
+
+def quantities(model: Model, outcomes: Sequence[Outcome]) -> list[Quantity]:
+    def gathered(group: str, name: str) -> np.ndarray:
+        return np.array([getattr(outcome, group)[name] for outcome in outcomes], float)
+
+    return [
+        *(Quantity("", action.name, gathered("actions", action.name)) for action in model.actions),
+        *(Quantity(objective_kind(model, role), role.name, gathered("objectives", role.name)) for role in model.roles),
+        *(Quantity("", name, gathered("reports", name)) for name in model.reports),
+    ]
+
+
+def fitted(measured: Sequence[Quantity], width: int) -> tuple[list[Column], bool]:
+    """The fullest columns that fit the width, and whether they show every number."""
+    sizes = [quantity.values[0].size for quantity in measured]
+    if sum(sizes) <= MOST_SPREAD_ENTRIES:
+        for digits in (text.DIGITS, text.DIGITS - 1):
+            columns = [
+                Column(quantity.heading(label), text.numbers(values, digits))
+                for quantity in measured
+                for label, values in quantity.entries()
+            ]
+            if text.width_of(columns) <= width:
+                return columns, True
+    for digits, most in ((4, text.LISTED_ENTRIES), (3, text.LISTED_ENTRIES), (3, 2)):
+        columns = [_whole(quantity, digits, most) for quantity in measured]
+        if text.width_of(columns) <= width:
+            return columns, max(sizes) <= most
+    while len(columns) > 1 and text.width_of(columns) > width:
+        columns.remove(max(columns, key=lambda column: (column.width > 16, columns.index(column))))
+    return columns, False
+
+
+def _whole(quantity: Quantity, digits: int, most: int) -> Column:
+    """An array in one cell has few digits, so what would be lost in them is written as 0."""
+    values = text.denoised(quantity.values)
+    cells = [text.brief(text.denoised(row, 10.0**-digits), digits, most) for row in values]
+    return Column(quantity.heading(quantity.name), cells)
+
+
+def numbering(count: int) -> Column:
+    return Column("#", [str(number) for number in range(1, count + 1)])
+
+
+def rows(
+    model: Model, outcomes: Sequence[Outcome], before: Sequence[Column], after: Sequence[Column], width: int
+) -> tuple[RenderableType, bool]:
+    """A row for each outcome between the other columns, and whether the table shows every number."""
+    columns, is_full = fitted(quantities(model, outcomes), width - text.width_of([*before, *after]) - text.GAP)
+    return text.grid([*before, *columns, *after]), is_full
+
+
+def rows_in_full(
+    model: Model, outcomes: Sequence[Outcome], before: Sequence[Column], after: Sequence[Column], width: int
+) -> Iterator[RenderableType]:
+    """As `rows`; but where one table cannot hold every number, the actions get a second one, by the first column."""
+    table, is_full = rows(model, outcomes, before, after, width)
+    if is_full:
+        yield table
+        return
+    measured, split = quantities(model, outcomes), len(model.actions)
+    results, _ = fitted(measured[split:], width - text.width_of([*before, *after]) - text.GAP)
+    actions, _ = fitted(measured[:split], width - before[0].width - text.GAP)
+    yield from (text.grid([*before, *results, *after]), Text(), text.grid([before[0], *actions]))
+
+
+def detail(model: Model, name: str, outcome: Outcome) -> RenderableType:
+    """One point in full, with its verdict if it has one."""
+    title = Text(name[:1].upper() + name[1:], "bold")
+    facts = []
+    if point := judged(outcome):
+        title.append(": ").append(verdicts.label(model, point))
+        facts = [*remarks(model, point), ("learning", _learning(point))]
+        facts += [("deviation", verdicts.deviation(point.deviation))] if point.deviation else []
+    return Group(title, text.indented(Group(*values(model, outcome, facts))))
+
+
+def judged(outcome: Outcome) -> Any:
+    return outcome if hasattr(outcome, "verdict") else None
+
+
+def values(model: Model, outcome: Outcome, facts: Sequence[tuple[str, str]] = ()) -> Iterator[RenderableType]:
+    """A table for each family, with a row for each member, and then all that is left."""
+    left = [Quantity(each.kind, each.name, each.values[0]) for each in quantities(model, [outcome])]
+    for role in model.roles:
+        if role.index:
+            own = [quantity for quantity in left if _is_by_member(model, role, quantity)]
+            left = [quantity for quantity in left if not any(quantity is taken for taken in own)]
+            yield _members(role, own)
+            yield Text()
+    listed = [(f"{quantity.kind} {quantity.name}".strip(), _in_full(quantity.values)) for quantity in left]
+    yield text.pairs([*listed[: text.MOST_ROWS * 2], *facts])
+    yield from text.left_out(len(listed), "value", shown=text.MOST_ROWS * 2)
+
+
+def _in_full(array: np.ndarray) -> str:
+    if array.size > DETAILED_ENTRIES:
+        size = " × ".join(f"{length:,}" for length in array.shape)
+        return f"{size} values, {text.brief(array)}, with mean {text.number(array.mean())}"
+    return "\n".join(
+        text.brief(row, DETAILED_DIGITS, DETAILED_ENTRIES) for row in (array if array.ndim > 1 else [array])
+    )
+
+
+def _is_by_member(model: Model, role: Role, quantity: Quantity) -> bool:
+    if quantity.kind or quantity.values.shape[:1] != (role.count,):
+        return bool(quantity.kind) and quantity.name == role.name
+    owners = next((action.owners for action in model.actions if action.name == quantity.name), None)
+    return owners is not None and bool(np.all(role.first + np.arange(role.count) == owners.T))
+
+
+def _members(role: Role, own: Sequence[Quantity]) -> RenderableType:
+    is_long = role.count > MOST_MEMBERS
+    shown = (
+        [*range(FIRST_MEMBERS), None, *range(role.count - LAST_MEMBERS, role.count)] if is_long else range(role.count)
+    )
+    summaries = {"least": np.min, "mean": np.mean, "most": np.max} if is_long else {}
+    columns = [Column(role.name, [*("…" if k is None else f"{k + 1:,}" for k in shown), *summaries])]
+    for quantity in own:
+        array = text.denoised(quantity.values)
+        digits = DETAILED_DIGITS if array.ndim == 1 else 4
+        cells = ["…" if k is None else text.brief(array[k], digits) for k in shown]
+        cells += [text.brief(summary(array, axis=0), digits) for summary in summaries.values()]
+        columns.append(Column(quantity.kind or quantity.name, cells))
+    return text.grid(columns)
+
+
+def _learning(point: Any) -> str:
+    if not len(point.eigenvalues):
+        return verdicts.MOTION[point.stability]
+    some = "extreme " if point.partial_spectrum else ""
+    return f"{verdicts.MOTION[point.stability]}; {some}eigenvalues {text.eigenvalues(point.eigenvalues, 5)}"
+
+
+def remarks(model: Model, point: Any) -> list[tuple[str, str]]:
+    """All that is known of a point besides its values, its verdict, its deviation and its stability."""
+    said = [
+        ("multiplier", f"{_in_full(np.asarray(price))}  for {constraint.text}")
+        for constraint, price in zip(model.constraints, point.multipliers, strict=False)
+    ]
+    for believer, slopes in list((point.slopes or {}).items())[: text.LISTED_ENTRIES]:
+        expected = [f"{opponent} by {text.brief(slope)}" for opponent, slope in slopes.items()]
+        said.append(("slope", f"per unit of its own action, {believer} expects to move {_some(expected)}"))
+    if point.expectation_error:
+        errors = {
+            group: max(map(np.max, found.values()), default=0) for group, found in point.expectation_error.items()
+        }
+        said.append(
+            ("error", ", ".join(f"about {text.number(size, 1)} in the {group}" for group, size in errors.items()))
+        )
+    notes = [
+        *["one of a continuum of such points"] * (not point.isolated),
+        *["it lies on a kink, a jump or the edge of a function's domain"] * point.on_kink,
+        *point.notes,
+    ]
+    return said + [("note", note) for note in notes]
+
+
+def _some(items: Sequence[str]) -> str:
+    return ", ".join([*items[: text.LISTED_ENTRIES], *["…"] * (len(items) > text.LISTED_ENTRIES)])

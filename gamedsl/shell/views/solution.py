@@ -1,0 +1,148 @@
+"""The table of `solve`: the points, who would leave each, and what was proved."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich.console import RenderableType
+from rich.text import Text
+
+from gamedsl.errors import listing
+from gamedsl.model.game import Model
+from gamedsl.shell.views import formulas, points, text, verdicts
+from gamedsl.shell.views.text import Column
+
+if TYPE_CHECKING:
+    from gamedsl.equilibria.solution import Point, Solution
+
+MOST_IN_FULL = 3
+MOST_REGIONS = 4
+
+
+def numbered(solution: "Solution") -> Sequence["Point"]:
+    return solution.points
+
+
+def table(solution: "Solution", width: int) -> Iterator[RenderableType]:
+    yield text.heading(solution.model.title, finding(solution))
+    for block in (_points(solution, width), formulas.closed_forms(solution), formulas.sensitivities(solution, width)):
+        if parts := list(block):
+            yield Text()
+            yield from parts
+    yield Text()
+    yield from map(text.words, [*_meanings(solution), *_proofs(solution), *_coverage(solution), *solution.notes])
+
+
+def finding(solution: "Solution") -> str:
+    sought = verdicts.name(solution.model, "equilibrium")
+    count, others = len(solution.equilibria), len(solution.points) - len(solution.equilibria)
+    if solution.conflict:
+        return "no actions were found that meet all the constraints"
+    if not count:
+        pure = "pure " if solution.concept == "nash" and not solution.model.simplices else ""
+        said = f"there is no {pure}{sought}" if solution.none_exists else f"no {sought} found"
+    elif not all(point.isolated for point in solution.equilibria):
+        said = f"a continuum of {verdicts.plural(sought)}"
+    else:
+        said = text.counted(count, sought, verdicts.plural(sought))
+    if not others:
+        return said
+    kinds = Counter(point.verdict for point in solution.points)
+    local = [f"{kinds['local']:,} {verdicts.name(solution.model, 'local')}"] * bool(kinds["local"])
+    rest = [text.counted(others - kinds["local"], "other point")] * (others > kinds["local"])
+    return f"{said}; {text.joined(local + rest)}"
+
+
+def _points(solution: "Solution", width: int) -> Iterator[RenderableType]:
+    model, shown = solution.model, solution.points[: text.MOST_ROWS]
+    if not shown:
+        return
+    before = [points.numbering(len(shown)), Column("verdict", [verdicts.label(model, each) for each in shown], False)]
+    after = [Column("learning", [verdicts.MOTION[point.stability] for point in shown], False)]
+    rows, is_full = points.rows(model, shown, before, after, width)
+    has_family = any(role.index for role in model.roles)
+    if len(shown) <= MOST_IN_FULL and (not is_full or (has_family and len(shown) == 1)):
+        for number, point in enumerate(shown, 1):
+            yield from [Text()] * (number > 1)
+            yield points.detail(model, f"point {number}", point)
+        return
+    yield rows
+    yield from text.left_out(len(solution.points), "point")
+    if said := _said_of(model, shown):
+        yield Text()
+        yield text.pairs(said)
+    if not is_full:
+        yield Text()
+        yield points.detail(model, "point 1", shown[0])
+
+
+def _said_of(model: Model, shown: Sequence["Point"]) -> list[tuple[str, str]]:
+    """The deviations and remarks, with each sentence once, after the numbers of the points that it holds for."""
+    holders: dict[str, list[int]] = {}
+    for number, point in enumerate(shown, 1):
+        moves = [verdicts.deviation(point.deviation)] if point.deviation else []
+        remarks = [
+            said if topic in ("note", "slope") else f"{topic} {said}" for topic, said in points.remarks(model, point)
+        ]
+        for sentence in moves + remarks:
+            holders.setdefault(sentence, []).append(number)
+    return [(f"At {_spans(numbers)}", sentence) for sentence, numbers in holders.items()]
+
+
+def _spans(numbers: Sequence[int]) -> str:
+    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) > 1) + 1)
+    spans = [f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    return ", ".join(spans[:5] + ["…"] * (len(spans) > 5))
+
+
+def _meanings(solution: "Solution") -> Iterator[str]:
+    """The words that a student may not know. That of an equilibrium is in the sentence on its proof."""
+    for verdict in dict.fromkeys(point.verdict for point in solution.points):
+        if verdict != "equilibrium" or solution.model.is_conjectural:
+            said = verdicts.name(solution.model, verdict)
+            yield f"{said[0].upper()}{said[1:]}: {verdicts.meaning(solution.model, verdict)}."
+
+
+def _proofs(solution: "Solution") -> Iterator[str]:
+    if solution.model.is_conjectural:
+        return
+    for is_proved in (True, False):
+        numbers = [k for k, point in enumerate(solution.equilibria, 1) if point.proved == is_proved]
+        if numbers:
+            where = f" at point{'s' * (len(numbers) > 1)} {_spans(numbers)}" * (len(solution.points) > 1)
+            yield (
+                f"Proved: no player can gain by changing its own action{where}."
+                if is_proved
+                else f"A global search found no gain for any player{where}; that none exists is not proved."
+            )
+
+
+def _coverage(solution: "Solution") -> Iterator[str]:
+    coverage = solution.coverage
+    if solution.conflict:
+        yield f"These conflict: {listing(solution.conflict)}."
+    yield f"Searched: {region(coverage.region)}."
+    other = "other " * bool(solution.points)
+    if coverage.complete:
+        where = "anywhere" if coverage.everywhere else "in this region"
+        how = f" ({coverage.method})" if coverage.method else ""
+        yield f"Proved: no {other}point {where} meets the first-order conditions{how}."
+    else:
+        yield f"Not proved: the search may have missed {other}points."
+    if coverage.undecided:
+        yield f"Undecided: {text.counted(coverage.undecided, 'region')}{':' if coverage.boxes else '.'}"
+    for box in coverage.boxes[:MOST_REGIONS]:
+        lower, upper = map(solution.model.unflatten, box)
+        yield "  " + region({name: (lower[name], upper[name]) for name in lower})
+
+
+def region(ranges: dict[str, tuple[np.ndarray, np.ndarray]]) -> str:
+    """Each action's widest range, with the actions that share one together."""
+    sharing: dict[str, list[str]] = {}
+    for name, (low, high) in ranges.items():
+        ends = f"[{text.number(np.min(low), 4)}, {text.number(np.max(high), 4)}]"
+        is_even = np.all(low == np.min(low)) and np.all(high == np.max(high))
+        sharing.setdefault(f"{'in' if is_even else 'within'} {ends}", []).append(name)
+    said = [f"{', '.join(names[:8])}{', …' * (len(names) > 8)} {ends}" for ends, names in sharing.items()]
+    return "; ".join(said[:8] + ["…"] * (len(said) > 8))

@@ -1,0 +1,55 @@
+"""Verdicts in the field's words."""
+
+from typing import Any
+
+from rich.text import Text
+
+from gamedsl.model.game import Model
+from gamedsl.shell.views import text
+
+WORDS = {
+    "nash": ("Nash equilibrium", "local Nash", "not Nash"),
+    "generalized": ("generalized Nash equilibrium", "local Nash", "not Nash"),
+    "stackelberg": ("Stackelberg equilibrium", "local Stackelberg", "not Stackelberg"),
+    "conjectural": ("differential GCVE", "local GCVE", "GCVE, not differential"),
+}
+STYLES = {"equilibrium": "bold green", "local": "yellow", "degenerate": "magenta", "stationary": ""}
+MOTION = {"stable": "attracts", "unstable": "repels", "marginal": "neutral"}
+MEANINGS = {
+    "equilibrium": "no player gains by changing its own action",
+    "local": "no small change gains, but a large one does",
+    "stationary": "some player gains by an arbitrarily small change",
+}
+CONJECTURAL_MEANINGS = MEANINGS | {
+    "equilibrium": "each player is at an optimum along the reaction that it expects (a conjectural equilibrium)",
+    "stationary": "the first-order conditions hold, but some player is not at an optimum along its conjecture",
+    "degenerate": "the second-order test is singular, and settles nothing",
+}
+
+
+def name(model: Model, verdict: str, stability: str = "") -> str:
+    if verdict == "degenerate":
+        return "degenerate GCVE"
+    said = WORDS[model.concept][list(MEANINGS).index(verdict)]
+    return f"attracts, but {said}" if said.startswith("not ") and stability == "stable" else said
+
+
+def plural(said: str) -> str:
+    return said.replace("equilibrium", "equilibria").replace("differential GCVE", "differential GCVEs")
+
+
+def label(model: Model, point: Any) -> Text:
+    """The verdict of a point; anything else that was played has none."""
+    if not getattr(point, "verdict", None):
+        return Text("no equilibrium")
+    said = name(model, point.verdict, point.stability)
+    return Text(said, "red" if said.startswith("attracts") else STYLES[point.verdict])
+
+
+def meaning(model: Model, verdict: str) -> str:
+    return (CONJECTURAL_MEANINGS if model.is_conjectural else MEANINGS)[verdict]
+
+
+def deviation(move: Any) -> str:
+    gain = "without limit, already " * move.unbounded + text.number(move.gain, 4)
+    return f"{move.player} gains {gain} by moving to {text.assigned(move.actions, 4)}"
