@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,13 @@ class Checked:
     """A model, with what is needed to read more expressions in its names or to check it again with other params."""
 
     model: Model
-    warnings: tuple[Diagnostic, ...]
     names: Names
     document: Document
     overrides: Mapping[str, Any]
+
+    @cached_property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        return tuple(suspects(self.names, self.model))
 
     def with_params(self, params: Mapping[str, Any]) -> "Checked":
         return check(self.document, {**self.overrides, **params})
@@ -47,9 +50,7 @@ def check(document: Document, overrides: Mapping[str, Any] | None = None) -> Che
             errors[limits.ERRORS_SHOWN :] = [Diagnostic(f"there are more errors than these {limits.ERRORS_SHOWN}")]
         raise GameError.gather(errors)
     assert model
-    return Checked(
-        model, tuple(suspects(checker.names, model, checker.claims)), checker.names, document, checker.overrides
-    )
+    return Checked(model, checker.names, document, checker.overrides)
 
 
 class _Checker:
@@ -60,7 +61,6 @@ class _Checker:
         self.followers: dict[str, Term] = {}
         self.laws: dict[str, Distribution] = {}
         self.constraints: dict[Node, Constraint] = {}
-        self.claims: list[tuple[roster.Mention, Node]] = []
         self.roster: roster.Roster | None = None
 
     def model(self) -> Model:
@@ -140,11 +140,11 @@ class _Checker:
 
     def _objectives(self, players: roster.Roster) -> tuple[tuple[Term, ...], np.ndarray]:
         statements = self.document.of_kind("cost", "payoff")
-        terms, self.claims = players.per_player(statements, "a cost or payoff", roster.objective)
+        terms, claims = players.per_player(statements, "a cost or payoff", roster.objective)
         signs = np.zeros(players.roles[-1].part.stop)
-        for mention, statement in self.claims:
+        for mention, statement in claims:
             signs[mention.who.players] = 1 if statement.kind == "cost" else -1
-        is_known = {statement for _, statement in self.claims} == set(statements)
+        is_known = {statement for _, statement in claims} == set(statements)
         for role, term in zip(players.roles, terms, strict=True):
             name = self.names.definitions[role.name].name
             with self.names.reporting():
@@ -156,7 +156,7 @@ class _Checker:
                         f"`{who}` has no cost or payoff", f"Add `cost {wanted} = …` or `payoff {wanted} = …`."
                     )
                 if not self.names.diagnostics:
-                    statement = next(statement for mention, statement in self.claims if mention.who.role is role)
+                    statement = next(statement for mention, statement in claims if mention.who.role is role)
                     _require_room(deviated(term, role, players.actions), statement)
         return terms, signs
 

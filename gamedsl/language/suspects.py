@@ -6,7 +6,6 @@ from gamedsl.errors import Diagnostic
 from gamedsl.language import calls, expressions
 from gamedsl.language.context import Names, Scope
 from gamedsl.language.library import CONSTANTS, LIBRARY
-from gamedsl.language.roster import Mention
 from gamedsl.language.syntax import Node
 from gamedsl.model.deviate import deviated
 from gamedsl.model.game import Model
@@ -37,7 +36,7 @@ def _check_parameters(parameters: Node) -> None:
         seen.add(parameter.text)
 
 
-def suspects(names: Names, model: Model, objectives: list[tuple[Mention, Node]]) -> Iterator[Diagnostic]:
+def suspects(names: Names, model: Model) -> Iterator[Diagnostic]:
     # A param may serve only in the definition of another that has been overridden.
     in_params = {
         node.text for statement in names.document.of_kind("param") for node in statement.children[1].descendants()
@@ -47,11 +46,11 @@ def suspects(names: Names, model: Model, objectives: list[tuple[Mention, Node]])
             yield definition.name.warning(f"the {definition.kind} `{name}` is never used", "Use it, or remove it.")
     for role, objective in zip(model.roles, model.objectives, strict=True):
         felt = deviated(objective, role, model.actions).names("own")
-        statement = next(statement for mention, statement in objectives if mention.who.role is role)
+        kind = "cost" if model.signs[role.first] > 0 else "payoff"
         for action in model.actions:
             has_effect = action.name in felt or model.leads[action.part].any() or model.is_conjectural
             if role.first <= action.owners.flat[0] < role.part.stop and not has_effect:
-                message = f"the {statement.kind} of `{role.name}` does not depend on its action `{action.name}`"
-                yield statement.children[0].warning(
+                message = f"the {kind} of `{role.name}` does not depend on its action `{action.name}`"
+                yield names.definitions[action.name].name.warning(
                     message, f"Every value of `{action.name}` is then as good as any other."
                 )

@@ -15,6 +15,7 @@ NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?|[-+]?inf", re.AS
 ORNAMENTS = str.maketrans({"−": "-", "–": "-"} | dict.fromkeys("$€£¥'’\u00a0\u202f"))
 SPACED_THOUSANDS = re.compile(r"(?<=\d) (?=\d{3}\b)|(?<!\d) | (?!\d)")
 EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}%?")
+YEARS = range(1800, 2200)
 TOTALS = ("total", "totals", "sum", "grand total", "average", "mean")
 
 
@@ -61,7 +62,7 @@ def _separator(text: str, column: str | None) -> str:
         headed = [row for row in rows if column is not None and _key(column) in map(_key, row.cells)]
         is_even = count > 0 and (count == lengths.total() or (length > 1 and count >= max(2, lengths.total() - 2)))
         is_even &= not headed or len(headed[0].cells) >= length
-        return bool(headed) and count > 0, is_even, length > 1
+        return bool(headed) and (count > 0 or len(rows) == 1), is_even, length > 1
 
     return max(SEPARATORS, key=fit)
 
@@ -115,12 +116,28 @@ def _whole(rows: list[Row]) -> list[Row]:
     body = _without_footer(rows[start:], width)
     length = max(len(row.cells) for row in body)
     body = [Row(row.line, row.cells + [""] * (length - len(row.cells))) for row in body]
-    if not body[0].cells[0] and len(body) > 1 and body[1].cells[0]:  # the empty corner above a column of labels
+    if len(body) > 1 and _is_heading(body):
         body = [Row(row.line, row.cells[1:]) for row in body[1:]]
     kept = [at for at in range(len(body[0].cells)) if any(_is_number(row.cells[at]) for row in body)]
     if not kept:
         raise TableError("there are no numbers", "Check that it is the right file.")
     return [Row(row.line, [row.cells[at] for at in kept]) for row in body]
+
+
+def _is_heading(body: list[Row]) -> bool:
+    """Numbers head the columns if they count up from an empty corner, or are years above labelled rows."""
+    corner, *headings = [cell for at, cell in enumerate(body[0].cells) if cell or at == 0]
+    labels = [row.cells[0] for row in body[1:]]
+    if not _counts_up(headings) or not all(labels):
+        return False
+    if any(map(_is_number, labels)):
+        return not corner and _counts_up(labels) and labels[0] == headings[0]
+    return not corner or (len(headings) > 1 and int(headings[0]) in YEARS)
+
+
+def _counts_up(cells: list[str]) -> bool:
+    first = int(cells[0]) if cells and cells[0].isdecimal() and len(cells[0]) < 5 else None
+    return first is not None and cells == [str(first + step) for step in range(len(cells))]
 
 
 def _filled(row: Row) -> int:
