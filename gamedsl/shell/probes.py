@@ -104,7 +104,9 @@ def cut(model: Model, who: str, action: str, z: np.ndarray, deviation: np.ndarra
     marks = [z[entry], *([] if deviation is None else [deviation[entry]])]
     reach = 1.5 * np.abs(marks).max() or np.abs(z).max() or 1.0
     low, high = (lower, upper) if np.isfinite(upper - lower) else (min(marks) - reach, max(marks) + reach)
-    positions = np.union1d(np.linspace(max(low, lower), min(high, upper), np.clip(MOST_NUMBERS // model.size, 11, SAMPLES)), marks)
+    positions = np.union1d(
+        np.linspace(max(low, lower), min(high, upper), np.clip(MOST_NUMBERS // model.size, 11, SAMPLES)), marks
+    )
     values = model.signs[player] * along(positions)
     now = int(np.searchsorted(positions, z[entry]))
     return Cut(model, who, model.signs[player], action, is_own, positions, values, z[entry], values[now])

@@ -19,7 +19,7 @@ FIRST_MEMBERS, LAST_MEMBERS = 8, 3
 DETAILED_DIGITS, DETAILED_ENTRIES = 6, 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quantity:
     """An action, an objective or a report, with its value at each of some points."""
 
@@ -42,7 +42,11 @@ def objective_kind(model: Model, role: Role) -> str:
 
 def quantities(model: Model, outcomes: Sequence[Outcome]) -> list[Quantity]:
     def gathered(group: str, name: str) -> np.ndarray:
-        return np.array([getattr(outcome, group)[name] for outcome in outcomes], float)
+        values = [getattr(outcome, group)[name] for outcome in outcomes]
+        if len(set(map(np.shape, values))) > 1:  # a size was varied: pad to a length that is shown as a range
+            length = max(MOST_SPREAD_ENTRIES + 1, *map(np.size, values))
+            values = [np.resize(value, length) for value in values]
+        return np.array(values, float)
 
     return [
         *(Quantity("", action.name, gathered("actions", action.name)) for action in model.actions),
@@ -126,7 +130,7 @@ def values(model: Model, outcome: Outcome, facts: Sequence[tuple[str, str]] = ()
     for role in model.roles:
         if role.index:
             own = [quantity for quantity in left if _is_by_member(model, role, quantity)]
-            left = [quantity for quantity in left if not any(quantity is taken for taken in own)]
+            left = [quantity for quantity in left if quantity not in own]
             yield _members(role, own)
             yield Text()
     listed = [(f"{quantity.kind} {quantity.name}".strip(), _in_full(quantity.values)) for quantity in left]

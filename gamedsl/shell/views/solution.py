@@ -35,23 +35,14 @@ def table(solution: "Solution", width: int) -> Iterator[RenderableType]:
 
 
 def finding(solution: "Solution") -> str:
-    sought = verdicts.name(solution.model, "equilibrium")
-    count, others = len(solution.equilibria), len(solution.points) - len(solution.equilibria)
     if solution.conflict:
         return "no actions were found that meet all the constraints"
-    if not count:
-        pure = "pure " if solution.concept == "nash" and not solution.model.simplices else ""
-        said = f"there is no {pure}{sought}" if solution.none_exists else f"no {sought} found"
-    elif not all(point.isolated for point in solution.equilibria):
-        said = f"a continuum of {verdicts.plural(sought)}"
-    else:
-        said = text.counted(count, sought, verdicts.plural(sought))
-    if not others:
-        return said
     kinds = Counter(point.verdict for point in solution.points)
-    local = [f"{kinds['local']:,} {verdicts.name(solution.model, 'local')}"] * bool(kinds["local"])
-    rest = [text.counted(others - kinds["local"], "other point")] * (others > kinds["local"])
-    return f"{said}; {text.joined(local + rest)}"
+    first = "" if all(point.isolated for point in solution.equilibria) else "a continuum of {many}"
+    if not kinds["equilibrium"]:
+        pure = "pure " if solution.concept == "nash" and not solution.model.simplices else ""
+        first = f"there is no {pure}{{one}}" if solution.none_exists else "no {one} found"
+    return verdicts.tally(solution.model, kinds["equilibrium"], kinds["local"], len(solution.points), first)
 
 
 def _points(solution: "Solution", width: int) -> Iterator[RenderableType]:

@@ -97,6 +97,11 @@ def eigenvalues(values: np.ndarray, most: int = 8) -> str:
     return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], "…", *shown[-2:]]) or "none"
 
 
+def evenly(count: int, most: int) -> np.ndarray:
+    """At most so many of the places 0 to count - 1, evenly spread, with both ends."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

@@ -1,0 +1,118 @@
+"""The tables of `sweep`: what kinds of point there are where, the events between, and the best points."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rich.console import RenderableType
+from rich.text import Text
+
+from gamedsl.model.game import Model
+from gamedsl.shell.views import points, text, verdicts
+from gamedsl.shell.views.chart import Chart, Series
+from gamedsl.shell.views.regions import Regions, overview
+from gamedsl.shell.views.text import Column
+
+if TYPE_CHECKING:
+    from gamedsl.sweep.results import Branch, Sweep
+
+MOST_SAMPLES = 11
+MOST_SKETCHED_SAMPLES = 64
+MOST_SKETCHED_ENTRIES = 12
+EVENTS = {"fold": "fold", "hopf": "Hopf point", "branch": "branch point", "bound": "bound"}
+STABILITY_MARKS = {"stable": "*", "marginal": "~", "unstable": "."}
+
+
+def regions(sweep: "Sweep") -> Regions:
+    counts = sweep.counts("equilibrium"), sweep.counts("local"), sweep.counts(), sweep.counts(stability="stable")
+    return Regions.of(sweep.grid, np.stack(counts, axis=-1), partial(_kind, sweep.model))
+
+
+def _kind(model: Model, equilibria: int, local: int, total: int, stable: int) -> str:
+    if not total:
+        return "no point found"
+    attract = "none attracts" if not stable else f"{stable} attract{'s' * (stable == 1)}"
+    alone = "attracts" if stable else "does not attract"
+    return f"{verdicts.tally(model, equilibria, local, total)}; {attract if total > 1 else alone}"
+
+
+def table(sweep: "Sweep", width: int) -> Iterator[RenderableType]:
+    spans = [f"{text.counted(len(axis.values), 'value')} of {axis.label}" for axis in sweep.grid.axes]
+    yield text.heading(sweep.model.title, " by ".join(spans))
+    yield Text()
+    yield from overview(regions(sweep), width)
+    if sweep.events:
+        yield Text()
+        yield _events(sweep)
+        yield from text.left_out(len(sweep.events), "event")
+    if len(sweep.grid.axes) == 1 and (rows := _best_points(sweep)):
+        yield Text()
+        yield _rows(sweep, rows, width)
+        if len(rows) < len(sweep.cells):
+            yield text.words(
+                f"These are {len(rows)} of {len(sweep.cells):,} points; --out and --json have them all.", "dim"
+            )
+    yield from map(text.words, sweep.notes)
+
+
+def _events(sweep: "Sweep") -> RenderableType:
+    events = sweep.events[: text.MOST_ROWS]
+    where = [Column(label, [text.number(event.params[label], 6) for event in events]) for label in sweep.grid.labels]
+    is_small = sweep.model.size <= 4
+    said = [event.description + f", at {text.assigned(event.actions, 4)}" * is_small for event in events]
+    return text.grid(
+        [*where, Column("event", [EVENTS[event.kind] for event in events], False), Column("", said, False)]
+    )
+
+
+def _best_points(sweep: "Sweep") -> list[tuple[float, Any]]:
+    """The points with the best verdict of their sample, at as many evenly spread samples as make a short table."""
+    rows: list[tuple[float, Any]] = []
+    for count in (MOST_SAMPLES, 5, 2):
+        samples = [sweep.samples[cell] for cell in text.evenly(sweep.grid.size, count)]
+        rows = [
+            (sample.params[sweep.grid.labels[0]], point)
+            for sample in samples
+            for point in sample.points
+            if point.verdict == sample.points[0].verdict
+        ]
+        if len(rows) <= text.MOST_ROWS:
+            break
+    return rows[: text.MOST_ROWS]
+
+
+def _rows(sweep: "Sweep", rows: list[tuple[float, Any]], width: int) -> RenderableType:
+    values, found = zip(*rows, strict=True)
+    before = [Column(sweep.grid.labels[0], text.numbers(values))]
+    if any(point.verdict != "equilibrium" for point in found):
+        before.append(Column("verdict", [verdicts.label(sweep.model, point) for point in found], False))
+    after = [Column("learning", [verdicts.MOTION[point.stability] for point in found], False)]
+    return points.rows(sweep.model, found, before, after, width)[0]
+
+
+def stretches(branch: "Branch") -> Iterator[tuple[str, slice]]:
+    """The parts of a branch that have one stability each."""
+    changes = [0, *(1 + np.flatnonzero(branch.stability[1:] != branch.stability[:-1])), len(branch.stability)]
+    for start, end in zip(changes, changes[1:], strict=False):
+        if end > start:
+            yield str(branch.stability[start]), slice(start, end + 1)
+
+
+def sketch(sweep: "Sweep", width: int) -> Iterator[RenderableType]:
+    if len(sweep.grid.axes) > 1:
+        return
+    action, (axis,) = sweep.model.actions[0], sweep.grid.axes
+    entries = action.offset + text.evenly(action.size, MOST_SKETCHED_ENTRIES)
+    series = [
+        Series(verdicts.MOTION[word], branch.values[part], branch.z[part, entry], mark=STABILITY_MARKS[word])
+        for branch in sweep.branches
+        for word, part in stretches(branch)
+        for entry in entries
+    ]
+    for cell in () if series else text.evenly(sweep.grid.size, MOST_SKETCHED_SAMPLES):
+        for point in sweep.samples[cell].points:
+            values, word = np.ravel(point.actions[action.name]), point.stability
+            where = np.full(len(values), axis.values[cell])
+            series.append(Series(verdicts.MOTION[word], where, values, False, STABILITY_MARKS[word]))
+    yield Chart(f"{action.name} against {axis.label}", sorted(series, key=lambda each: each.mark == "*"))
