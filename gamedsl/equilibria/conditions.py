@@ -5,23 +5,27 @@ or is positive with w_k on its lower bound, or negative with w_k on its upper bo
 complementarity problem).
 """
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gamedsl.compiler.lower import JAX, Functions, Params
+from gamedsl.compiler.lower import JAX, WEIGHTS, Functions, Params
 from gamedsl.compiler.program import program, resident
 from gamedsl.compiler.sampling import expectation
+from gamedsl.equilibria.groups import Groups
 from gamedsl.model.evaluate import NUMPY, Backend
 from gamedsl.model.game import Model
+from gamedsl.model.terms import Term, walk
 
 Varied = Mapping[str, np.ndarray]  # params with one value for each row of a batch
+Box = tuple[np.ndarray, np.ndarray]
 
 
 class System:
@@ -54,6 +58,33 @@ class System:
     @cached_property
     def resident_params(self) -> Params:
         return resident(self.params)
+
+    def under(self, params: Params) -> Self:
+        """The same conditions under another rule for the expectations."""
+        other = copy.copy(self)
+        other.params, other.resident_params = params, resident(params)
+        return other
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """Every distinct part of the objectives and constraints."""
+        return list(walk(*self.model.objectives, *(row.gap for row in self.functions.inequalities)))
+
+    @cached_property
+    def work(self) -> int:
+        """Roughly how many operations one evaluation takes. Budgets count these, so that answers repeat."""
+        draws = len(self.params.get(WEIGHTS, [1]))
+        moving = (term for term in self.terms if term.names("action") and term.op != "named")
+        return sum(_operations(term) * (draws if term.names("draw") else 1) for term in moving) + self.size
+
+    @cached_property
+    def by_player(self) -> Groups:
+        return Groups(self.model.owners, self.model.player_count)
+
+    @cached_property
+    def by_action(self) -> Groups:
+        sizes = [action.size for action in self.model.actions]
+        return Groups(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
 
     def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:
         """Each player's gradient of its Lagrangian, without the simplex terms, and the extras' own conditions."""
@@ -89,6 +120,10 @@ class System:
             parts.append(-self.functions.constraints(z, params))
         return jnp.concatenate([*parts, more] if self.extra_count else parts)
 
+    def objectives(self, w: Array, params: Params) -> Array:
+        """What must be finite at a solution."""
+        return self.functions.objectives(w[self.actions], params)
+
     @cached_property
     def simplex_of(self) -> np.ndarray:
         """For each entry of z, the number of its simplex, or `simplex_count` if it is in none."""
@@ -114,7 +149,7 @@ class System:
     def box(self) -> tuple[np.ndarray, np.ndarray]:
         return self.bounds()
 
-    def row_bounds(self, varied: Varied, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    def row_bounds(self, varied: Varied | None, rows: int) -> Box:
         """The box for each row of a batch."""
         ends = [end for action in self.model.actions for end in (action.lower, action.upper)]
         if varied and any(end.symbols for end in ends):
@@ -130,3 +165,14 @@ class System:
         """Rows of w that start from these rows of actions."""
         prices = np.zeros((len(z), self.prices.stop - self.sums.start))
         return np.hstack([z, prices, self.extra_starts(z, rng or np.random.default_rng(0))])
+
+
+def rows_of(varied: Varied | None, rows: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: values[rows] for name, values in (varied or {}).items()}
+
+
+def _operations(term: Term) -> int:
+    """A product of matrices counts for an eighth of its multiplications, which are that much faster."""
+    if term.op in ("matmul", "solve", "inv", "det"):
+        return term.entries * (1 + term.args[0].shape[-1] // 8)
+    return term.entries

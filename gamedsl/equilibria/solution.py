@@ -35,7 +35,9 @@ class Deviation:
                 actions[action.name] = values
             elif mine.any():
                 rows = mine.reshape(len(mine), -1).all(axis=1)
-                actions[action.name] = values[rows][0] if values[rows].size == mine.sum() == values[0].size else values[mine]
+                actions[action.name] = (
+                    values[rows][0] if values[rows].size == mine.sum() == values[0].size else values[mine]
+                )
         return cls(model.player_name(player), actions, float(gain), moved, **more)
 
     def to_dict(self) -> dict[str, Any]:

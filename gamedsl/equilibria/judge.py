@@ -1,0 +1,98 @@
+"""From solutions of the first-order conditions to judged points."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.curvature import curvature
+from gamedsl.equilibria.deviations import RADII, Replies, best_replies
+from gamedsl.equilibria.kinks import is_smooth, on_kinks
+from gamedsl.equilibria.linearise import Linear, linearise
+from gamedsl.equilibria.search import Found
+from gamedsl.equilibria.solution import Point
+from gamedsl.equilibria.stability import active_sets, spectra
+from gamedsl.results import outcomes
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """Arrays with one row for each point."""
+
+    verdict: np.ndarray
+    replies: Replies
+
+
+def verdicts(linear: Linear, convex: np.ndarray | None = None, rough: np.ndarray | None = None) -> Verdicts:
+    """Players known to be `convex` need no search. At `rough` points derivatives prove nothing."""
+    system, z = linear.system, linear.w[:, linear.system.actions]
+    count, owners = len(z), system.model.owners
+    if not count or (convex is not None and convex.all()):
+        gains = np.zeros((count, system.model.player_count))
+        return Verdicts(
+            np.full(count, "equilibrium"), Replies(gains, z, gains > 0, np.zeros((count, len(RADII)), bool))
+        )
+    bend = curvature(linear)
+    rough = on_kinks(system, linear.w) if rough is None else rough
+    upward, downward = bend.upward & ~rough, bend.downward & ~rough
+    leads = np.where(downward[:, None], bend.direction, np.abs(bend.direction) + np.abs(z) * (bend.direction == 0))
+    replies = best_replies(system, linear.w, linear.varied, None if convex is None else ~convex[owners], leads)
+    for row in np.flatnonzero(downward & ~replies.gain.any(axis=1)):
+        # A large constant in a cost can hide a small gain from its values, but not from its curvature.
+        replies.gain[row, owners[np.abs(bend.direction[row]).argmax()]] = bend.fall[row] * RADII[1] ** 2
+        replies.own[row] = z[row] + RADII[1] * bend.direction[row]
+    # Where the curvature is 0, a cost may need room to show that it falls: think of −x⁶.
+    tiny, small, moderate = replies.nearby.T
+    falls = downward | tiny | (~upward & (small | (moderate & is_smooth(system))))
+    return Verdicts(np.select([falls, replies.gain.any(axis=1)], ["stationary", "local"], "equilibrium"), replies)
+
+
+def described(system: System, found: Found, linear: Linear | None = None) -> list[Point]:
+    """The points with everything but a verdict: each is called an equilibrium, for the caller to correct."""
+    if not len(found.w):
+        return []
+    linear = linear or linearise(system, found.w)
+    prices, sides, kinked = found.w[:, system.prices], active_sets(linear)[0], on_kinks(system, found.w)
+    outcome = outcomes(system.model, found.z, prices)
+    multipliers = _by_statement(system, prices)
+    return [
+        Point(
+            **vars(outcome.row(row)),
+            w=found.w[row],
+            verdict="equilibrium",
+            stability=spectrum.stability,
+            eigenvalues=spectrum.eigenvalues,
+            partial_spectrum=spectrum.partial,
+            residual=float(found.error[row]),
+            isolated=bool(found.isolated[row]),
+            multipliers=tuple(values[row] for values in multipliers),
+            active=sides[row],
+            on_kink=bool(kinked[row]),
+        )
+        for row, spectrum in enumerate(spectra(linear))
+    ]
+
+
+def judged(
+    system: System, found: Found, convex: np.ndarray | None = None, rough: np.ndarray | None = None
+) -> list[Point]:
+    if not len(found.w):
+        return []
+    linear = linearise(system, found.w)
+    result = verdicts(linear, convex, rough)
+    return [
+        replace(point, verdict=str(result.verdict[row]), deviation=result.replies.deviation(system, row, point.z))  # type: ignore[arg-type]
+        for row, point in enumerate(described(system, found, linear))
+    ]
+
+
+def _by_statement(system: System, prices: np.ndarray) -> list[np.ndarray]:
+    """Each statement's multipliers as the user sees them, for each row."""
+    statements, first = [], 0
+    for constraint in system.model.constraints:
+        flat = np.zeros((len(prices), int(np.prod(constraint.shape))))
+        for part in constraint.inequalities:
+            flat[:, part.slot + part.kept] += part.sign * prices[:, first : first + part.rows]
+            first += part.rows
+        statements.append(flat.reshape(len(prices), *constraint.shape))
+    return statements

@@ -1,0 +1,206 @@
+"""First-order conditions for costs with kinks.
+
+Where max(a, b) has a kink, its slope is any blend t·∇a + (1 − t)·∇b (Clarke's generalised gradient). So the term is
+rewritten as that blend, and t becomes an unknown in [0, 1] that is 1 where a > b and 0 where a < b. The same serves min,
+abs and conditionals. A norm becomes u·x, with u in the unit ball. Each player has weights of its own.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gamedsl.compiler.lower import DRAWS, JAX, WEIGHTS, Functions, Params
+from gamedsl.equilibria.conditions import System
+from gamedsl.model.evaluate import Evaluator
+from gamedsl.model.game import Model, Role
+from gamedsl.model.guard import guarded
+from gamedsl.model.terms import (
+    ONE,
+    ZERO,
+    Index,
+    Term,
+    broadcast,
+    deep_recursion,
+    leaf,
+    make,
+    number,
+    reshape,
+    take,
+    total,
+    unnamed,
+    variable,
+    walk,
+)
+
+ROUGH = frozenset({"abs", "maximum", "minimum", "max", "min", "where", "norm", "floor"})
+MOST_WEIGHTS = 250
+WEIGHTS_PER_ACTION = 4
+LONGEST_CHAIN = 8
+
+
+def is_rough(term: Term) -> bool:
+    """Whether the term itself can have a kink or a jump as the actions move."""
+    return term.op in ROUGH and bool((term.args[0] if term.op == "where" else term).names("action"))
+
+
+def is_smooth(system: System) -> bool:
+    return not any(is_rough(term) for term in system.terms)
+
+
+def nash_system(model: Model) -> System:
+    return Blended(model) if any(is_rough(term) for term in walk(*model.objectives)) else System(model)
+
+
+def on_kinks(system: System, w: np.ndarray) -> np.ndarray:
+    if not isinstance(system, Blended) or not system.extra_count:
+        return np.zeros(len(w), bool)
+    return system.between(w[:, system.extras]).any(axis=1)
+
+
+@dataclass(frozen=True)
+class Kink:
+    weight: Term  # a leaf: a param, or a draw where the kink moves with the draws
+    condition: Term  # negative where the weight is 1, and positive where it is 0
+    over: tuple[Index, ...]
+    shape: tuple[int, ...]  # of its weights: the draws if any, the indices, the term's own
+    is_norm: bool
+
+
+class Blended(System):
+    """Its extras are the weights."""
+
+    name = "blended"
+
+    def __init__(self, model: Model, params: Params | None = None) -> None:
+        super().__init__(model, params)
+        blender = _Blender(model, len(self.params.get(WEIGHTS, ())))
+        with deep_recursion():
+            objectives = tuple(map(blender.objective, model.roles, model.objectives))
+        self.kinks, self.blends = blender.kinks, Functions(replace(model, objectives=objectives))
+        self.sizes = [math.prod(kink.shape) for kink in self.kinks]
+        self.extra_count = sum(self.sizes)
+        self.of_norms = np.repeat([kink.is_norm for kink in self.kinks], self.sizes).astype(bool)
+        self.skipped = blender.skipped
+
+    @property
+    def extras_block(self) -> bool:
+        return True
+
+    def extra_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.where(self.of_norms, -2.0, 0.0), np.where(self.of_norms, 2.0, 1.0)
+
+    def extra_starts(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.tile(np.where(self.of_norms, 0.0, 0.5), (len(z), 1))
+
+    def between(self, weights: np.ndarray) -> np.ndarray:
+        """Which weights show that the point lies on their kink."""
+        inside = (weights > 0) & (weights < 1)
+        for kink, end, size in zip(self.kinks, np.cumsum(self.sizes), self.sizes, strict=True):
+            if kink.is_norm:
+                vectors = weights[:, end - size : end].reshape(len(weights), -1, kink.shape[-1])
+                inside[:, end - size : end] = np.repeat((vectors**2).sum(axis=-1) < 1 - 1e-9, kink.shape[-1], axis=1)
+        return inside
+
+    def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:
+        params = {**params, DRAWS: dict(params.get(DRAWS, {}))}
+        for kink, end, size in zip(self.kinks, np.cumsum(self.sizes), self.sizes, strict=True):
+            place = params[DRAWS] if kink.weight.op == "draw" else params
+            place[kink.weight.detail] = extras[end - size : end].reshape(kink.shape)
+
+        def conditions(kinks: list[Kink], draws: Any) -> list[Array]:
+            evaluator = Evaluator(JAX, {"param": params, "action": self.model.unflatten(z), "draw": draws})
+            return [evaluator.evaluate(guarded(kink.condition), kink.over) for kink in kinks]
+
+        certain, drawn = ([kink for kink in self.kinks if kink.weight.op == op] for op in ("param", "draw"))
+        values = conditions(certain, {}) + (
+            jax.vmap(lambda draws: conditions(drawn, draws))(params[DRAWS]) if drawn else []
+        )
+        by_kink = dict(zip(certain + drawn, values, strict=True))
+        field = jax.grad(lambda own: self.blends.lagrangians(own, z, prices, params).sum())(z)
+        return field, jnp.concatenate([jnp.zeros(0), *(jnp.ravel(by_kink[kink]) for kink in self.kinks)])
+
+
+class _Blender:
+    def __init__(self, model: Model, draws: int) -> None:
+        self.model, self.draws = model, draws
+        self.kinks: list[Kink] = []
+        self.room = max(MOST_WEIGHTS, WEIGHTS_PER_ACTION * model.size)
+        self.skipped = False
+
+    def objective(self, role: Role, objective: Term) -> Term:
+        self.role = role
+        self.mine = {
+            action.name for action in self.model.actions if role.first <= action.owners.flat[0] < role.part.stop
+        }
+        done: dict[Term, Term] = {}
+
+        def visit(term: Term) -> Term:
+            if term not in done:
+                settled = term.op in ("fixed", "grad") or not (term.names("action") & self.mine or term.names("past"))
+                done[term] = term if settled else self._blended(term.with_args([visit(arg) for arg in term.args]))
+            return done[term]
+
+        return visit(objective)
+
+    def _blended(self, term: Term) -> Term:
+        if term.op not in ROUGH or term.op == "floor":
+            return term
+        first = term.args[0]
+        match term.op:
+            case "abs":
+                return self._choice(-first, first, -first) or term
+            case "maximum" | "minimum":
+                second = term.args[1]
+                return self._choice(second - first if term.op == "maximum" else first - second, first, second) or term
+            case "max" | "min" if not term.shape and first.size <= LONGEST_CHAIN:
+                entries = [take(reshape(first, (first.size,)), number(k + 1)) for k in range(first.size)]
+                return reduce(lambda a, b: self._blended(make(f"{term.op}imum", a, b)), entries)
+            case "where" if not first.names("action") & self.mine:
+                return term
+            case "where" if (condition := unnamed(first)).op in ("lt", "le"):
+                gap = condition.args[0] - condition.args[1]
+                return self._choice(gap, *map(_finite, term.args[1:])) or term
+            case "norm":
+                return self._norm(reshape(first, (first.size,))) or term
+        return term
+
+    def _choice(self, condition: Term, first: Term, second: Term) -> Term | None:
+        weight = self._weight(condition, lambda _: condition, is_norm=False)
+        return None if weight is None else weight * first + (ONE - weight) * second
+
+    def _norm(self, vector: Term) -> Term | None:
+        def condition(weight: Term) -> Term:
+            pushed = weight + vector
+            return weight - pushed / make("maximum", ONE, make("norm", pushed))
+
+        weight = self._weight(vector, condition, is_norm=True)
+        return None if weight is None else total(weight * vector)
+
+    def _weight(self, like: Term, condition: Any, is_norm: bool) -> Term | None:
+        """New unknowns, one for each entry of a term and each member of the role; None where that is too many."""
+        over = tuple(sorted({*like.free, *self.role.indices}))
+        drawn = (self.draws,) if like.names("draw") else ()
+        if math.prod((*drawn, *(index.size for index in over), like.size)) > self.room:
+            over = like.free  # the members then share their weights
+        shape = (*(index.size for index in over), *like.shape)
+        if like.names("past") or math.prod(drawn + shape) > self.room:
+            self.skipped = True
+            return None
+        self.room -= math.prod(drawn + shape)
+        weight = unknown = leaf("draw" if drawn else "param", f"~weight{len(self.kinks)}", shape)
+        for index in over:
+            weight = take(weight, variable(index) + number(1 - index.first) if index.first != 1 else variable(index))
+        self.kinks.append(Kink(unknown, broadcast(condition(weight), like.shape), over, drawn + shape, is_norm))
+        return weight
+
+
+def _finite(branch: Term) -> Term:
+    """A branch may be undefined where it is not taken, and its weight of 0 would not hide that."""
+    risky = any(term.op in ("div", "pow", "log", "sqrt") and term.symbols for term in walk(branch))
+    return make("where", make("le", make("abs", branch), number(1e300)), branch, ZERO) if risky else branch

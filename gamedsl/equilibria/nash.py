@@ -1,0 +1,89 @@
+"""Nash and generalized Nash games, from first search to judged points."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gamedsl.equilibria import certify
+from gamedsl.equilibria.conflicts import conflict
+from gamedsl.equilibria.corners import corner_points, has_corners, has_jumps
+from gamedsl.equilibria.estimates import with_error_estimates
+from gamedsl.equilibria.judge import judged
+from gamedsl.equilibria.kinks import nash_system
+from gamedsl.equilibria.merge import distinct, thinned
+from gamedsl.equilibria.replies import reply_starts
+from gamedsl.equilibria.search import Found, attractors, including, search
+from gamedsl.equilibria.solution import Point, Solution, ranked
+from gamedsl.errors import listing
+from gamedsl.model.game import Model
+
+CONTINUUM_SAMPLES = 32
+REPLY_ROUNDS = 3
+
+
+@np.errstate(all="ignore")
+def solve_nash(model: Model, seed: int, time_limit: float | None, hints: np.ndarray | None = None) -> Solution:
+    system = nash_system(model)
+    structure = certify.structure(system)
+    found = search(system, seed, hints, thorough=not structure.unique, samples=CONTINUUM_SAMPLES)
+    missed, coverage = certify.cover(system, found, structure, time_limit)
+    found = including(system, found, missed)
+    points = judged(system, found, structure.convex)
+    if not coverage.complete:
+        found, points = _with_best_replies(found, points, structure.convex, seed)
+        if has_corners(system) and not (structure.unique and points):
+            found, points = _with_corners(found, points, seed)
+    points = certify.prove(system, thinned(points), structure, time_limit)
+    coverage = replace(coverage, complete=coverage.complete and not found.capped)
+    solution = Solution(model, ranked(points), coverage, found.notes)
+    if not points and (clash := conflict(system)):
+        together = " together" if len(clash) > 1 else ""
+        note = (
+            f"The game seems infeasible: no actions within their bounds were found to meet {listing(clash)}{together}."
+        )
+        solution = replace(solution, conflict=clash, notes=(*solution.notes, note))
+    return with_error_estimates(system, solution)
+
+
+def _with_best_replies(found: Found, points: list[Point], convex: np.ndarray, seed: int) -> tuple[Found, list[Point]]:
+    """Newton is drawn to saddles as much as to equilibria, so search again from where players would rather be."""
+    system, rng, latest = found.system, np.random.default_rng(seed + 1), points
+    for round_ in range(REPLY_ROUNDS):
+        settled = any(point.verdict == "equilibrium" for point in points)
+        more = replace(Found.nothing(system, found.samples), notes=found.notes)
+        if round_ == 0 and (found.capped or not settled):
+            more = including(system, attractors(more, rng), reply_starts(system, found.z, rng, convex))
+        moves = [point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded]
+        more = including(system, more, np.array(moves[:64]))
+        both = found.joined(more)
+        fresh = both.take(distinct(system, both.w, both.blur, len(found.w))[len(found.w) :])
+        fresh = fresh.take(fresh.isolated) if settled and not found.isolated.all() else fresh
+        if not len(fresh.w):
+            break
+        latest = judged(system, fresh, convex)
+        found, points = found.joined(fresh), points + latest
+    return found, points
+
+
+def _with_corners(found: Found, points: list[Point], seed: int) -> tuple[Found, list[Point]]:
+    system = found.system
+    corners = corner_points(found, seed)
+    if has_jumps(system):
+        # Across a jump, a blend of the two sides' slopes means nothing.
+        kept = np.array(
+            [point.verdict != "stationary" or (point.isolated and not point.on_kink) for point in points], bool
+        )
+        found, points = found.take(kept), [point for point, keep in zip(points, kept, strict=True) if keep]
+    standing = np.array([point.verdict != "stationary" for point in points], bool)
+    both = found.take(standing).joined(corners)
+    fresh = both.take(distinct(system, both.w, both.blur, standing.sum())[standing.sum() :])
+    candidates = judged(system, fresh, rough=np.ones(len(fresh.w), bool))
+    # No derivative exists there, and so no eigenvalue.
+    survivors = [
+        replace(point, on_kink=True, eigenvalues=np.zeros(0, complex), stability="marginal")
+        for point in candidates
+        if point.verdict != "stationary"
+    ]
+    merged = survivors + points
+    rows = distinct(system, np.array([point.w for point in merged]).reshape(-1, system.size))
+    return replace(found, notes=found.notes + corners.notes), [merged[row] for row in rows]

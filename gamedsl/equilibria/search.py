@@ -1,0 +1,188 @@
+"""Newton from many starts: the distinct solutions of a system, and which of them lie on a continuum."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamedsl import limits, progress
+from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.flow import flow
+from gamedsl.equilibria.linearise import is_dense
+from gamedsl.equilibria.merge import distinct, identity, spread_out
+from gamedsl.equilibria.newton import Roots, newton
+from gamedsl.equilibria.starts import reach, starts, starts_near
+
+FIRST_STARTS = 256
+SEARCH_WORK = 400_000
+NUDGE = 0.02
+NUDGES = 6
+BESIDE = 0.1
+SATURATING = frozenset({"exp", "sigmoid", "softplus", "tanh", "erf", "softmax", "logsumexp"})
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    system: System
+    w: np.ndarray
+    error: np.ndarray
+    isolated: np.ndarray
+    blur: np.ndarray  # relative distance within which rounding hides the root
+    notes: tuple[str, ...] = ()
+    capped: bool = False  # a limit ended the search while it was still finding points
+    samples: int = 6  # how many points stand for all continua
+
+    @classmethod
+    def nothing(cls, system: System, samples: int = 6) -> "Found":
+        return cls(system, np.zeros((0, system.size)), np.zeros(0), np.zeros(0, bool), np.zeros(0), samples=samples)
+
+    @property
+    def z(self) -> np.ndarray:
+        return self.w[:, self.system.actions]
+
+    @property
+    def lower(self) -> np.ndarray:
+        return self.system.model.search_region()[0]
+
+    @property
+    def upper(self) -> np.ndarray:
+        return self.system.model.search_region()[1]
+
+    def take(self, rows: np.ndarray) -> "Found":
+        return replace(self, w=self.w[rows], error=self.error[rows], isolated=self.isolated[rows], blur=self.blur[rows])
+
+    def joined(self, other: "Found") -> "Found":
+        names = ("w", "error", "isolated", "blur")
+        return replace(self, **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names})
+
+    def with_cap(self, note: str) -> "Found":
+        return replace(self, capped=True, notes=tuple(dict.fromkeys([*self.notes, note])))
+
+
+def start_budget(system: System) -> int:
+    """How many starts one round can afford."""
+    effort = system.size**2 * (1 + system.size / 30) + system.work * system.size / 30
+    return int(np.clip(SEARCH_WORK / effort, 4 if is_dense(system) else 2, FIRST_STARTS))
+
+
+@np.errstate(all="ignore")
+def search(
+    system: System, seed: int = 0, hints: np.ndarray | None = None, thorough: bool = True, samples: int = 6
+) -> Found:
+    """Rounds of starts go on while they find new points. Unless `thorough`, the first point found is enough."""
+    rng, count = np.random.default_rng(seed), start_budget(system)
+    found = Found.nothing(system, samples)
+    if not thorough:
+        first = newton(system, system.lifted(starts(system, 1, rng), rng))
+        if (first.converged & ~first.flat).all():
+            return _with_roots(found, first, examine=False)
+    begun = system.lifted(np.vstack([starts(system, count, rng), *([] if hints is None else [hints])]), rng)
+    found = including(system, found, begun)
+    if not len(found.w) or (thorough and count < FIRST_STARTS and is_dense(system)):
+        found = attractors(found, rng)
+    if (len(found.w) and not thorough) or (len(found.w) <= 1 and not is_dense(system)):
+        return found
+    tried = count
+    for count in start_budget(system) * np.array([1, 2, 4, 8, 16][: 5 if system.size <= 12 else 3]):
+        progress.report("searching", tried, 32 * start_budget(system))
+        known, tried = found.isolated.sum() + (len(found.w) > 0), tried + count
+        near = starts_near(system, found.z, count // 2, rng) if len(found.w) else starts(system, count // 2, rng)
+        found = including(system, found, system.lifted(np.vstack([near, starts(system, count // 2, rng)]), rng))
+        if found.capped or (found.isolated.sum() + (len(found.w) > 0) == known and tried >= 8 * known):
+            return found
+    return found.with_cap(f"The search stopped after {tried:,} starts, while they were still finding new points.")
+
+
+def attractors(found: Found, rng: np.random.Generator) -> Found:
+    """With the points to which the learning flow leads."""
+    system = found.system
+    begun = system.lifted(starts(system, min(start_budget(system), 32), rng), rng)
+    return including(system, found, flow(system, begun))
+
+
+def including(system: System, found: Found, w: np.ndarray) -> Found:
+    """With the solutions that Newton reaches from these rows, of w or of z alone. Known points keep their order."""
+    if not len(w):
+        return found
+    return _with_roots(found, newton(system, w if w.shape[1] == system.size else system.lifted(w)))
+
+
+@np.errstate(all="ignore")
+def polished(system: System, z: np.ndarray) -> tuple[Found, np.ndarray]:
+    """The solution beside each row of actions, unmerged, and the numbers of the rows that have one."""
+    roots = newton(system, system.lifted(z))
+    beside = (np.abs(roots.w[:, system.actions] - z) <= BESIDE * np.maximum(reach(system, z), 1.0)).all(axis=1)
+    rows = np.flatnonzero(roots.converged & beside)
+    found = Found(system, roots.w[rows], roots.error[rows], np.ones(len(rows), bool), 30 * roots.error[rows])
+    doubtful, genuine = np.flatnonzero(~roots.regular[rows]), np.ones(len(rows), bool)
+    if len(doubtful):
+        examined, genuine[doubtful] = _examined(found.take(doubtful), roots.flat[rows[doubtful]])
+        found.isolated[doubtful] = examined.isolated
+    return found.take(genuine), rows[genuine]
+
+
+@np.errstate(all="ignore")
+def _with_roots(found: Found, roots: Roots, examine: bool = True) -> Found:
+    system = found.system
+    rows = np.flatnonzero(roots.converged & in_region(system, roots.w[:, system.actions]))
+    rows = rows[np.argsort(roots.error[rows], kind="stable")]
+    count = len(rows)
+    new = Found(system, roots.w[rows], roots.error[rows], np.ones(count, bool), 30 * roots.error[rows])
+    if not examine or not count:
+        return found.joined(new)
+    both = found.joined(new)
+    fresh = distinct(system, both.w, both.blur, len(found.w))[len(found.w) :] - len(found.w)
+    new, rows = new.take(fresh), rows[fresh]
+    crowded = np.ones(len(found.w) + len(rows), bool)
+    crowded[distinct(system, found.joined(new).w, np.full(len(crowded), NUDGE / 4), len(found.w))] = False
+    doubtful = ~roots.regular[rows] | crowded[len(found.w) :]
+    both = found.joined(new.take(~doubtful))
+    if doubtful.any():
+        examined, genuine = _examined(new.take(doubtful), roots.flat[rows][doubtful])
+        both = both.joined(examined.take(genuine))
+        both = both.take(distinct(system, both.w, both.blur, len(found.w)))
+    return within_limits(both)
+
+
+def in_region(system: System, z: np.ndarray) -> np.ndarray:
+    lower, upper = system.model.search_region()
+    return ((z >= lower - 1e-9 * np.abs(lower)) & (z <= upper + 1e-9 * np.abs(upper))).all(axis=1)
+
+
+def _examined(found: Found, flat: np.ndarray) -> tuple[Found, np.ndarray]:
+    """Nudge each point and solve again: an isolated one comes back, up to its blur, and one on a continuum does not.
+
+    It also says which points are genuine, and not places where an exponential has faded to nothing.
+    """
+    system, count = found.system, len(found.w)
+    nudges = NUDGES if is_dense(system) else 2
+    places, lengths = identity(system, found.w)
+    half = np.random.default_rng(0).uniform(-1, 1, (nudges // 2, 1, system.size))
+    sizes = np.hstack([reach(system, found.z), np.abs(found.w[:, system.actions.stop :])])
+    sizes[:, system.extras] += system.extras_identify
+    again = newton(system, (found.w + NUDGE * np.vstack([half, -half]) * sizes).reshape(-1, system.size), iterations=30)
+    shifts = np.abs(identity(system, again.w)[0].reshape(nudges, count, -1) - places)
+    stayed_near = again.converged.reshape(nudges, count) & (shifts.max(axis=2) < 50 * NUDGE * lengths.max(axis=1))
+    moved = np.where(stayed_near, (shifts / lengths).max(axis=2), 0.0)
+    sliding = (moved > NUDGE / 20 / np.sqrt(1 + system.size / 10)) & ~again.regular.reshape(nudges, count)
+    blur = np.where(sliding.any(axis=0), 0.0, 3 * _unrepeated(moved).max(axis=0))
+    faded = flat & (again.flat.reshape(nudges, count) & sliding).any(axis=0)
+    saturates = any(term.op in SATURATING and term.names("action") for term in system.terms)
+    return replace(found, isolated=~sliding.any(axis=0), blur=np.maximum(blur, found.blur)), ~(faded & saturates)
+
+
+def _unrepeated(moved: np.ndarray) -> np.ndarray:
+    """Without the distances that come twice, or are long: those lead to a true neighbour, and not to noise."""
+    twice = (np.abs(moved[:, None] - moved[None]) <= 1e-5 * moved).sum(axis=1) > 1
+    return np.where(twice | (moved > NUDGE / 4), 0.0, moved)
+
+
+def within_limits(found: Found) -> Found:
+    keep = found.isolated.copy()
+    if not keep.all():
+        sliding = np.flatnonzero(~keep)
+        keep[sliding[spread_out(found.z[sliding], found.samples)]] = True
+    most = max(8, min(limits.POINTS, limits.POINT_NUMBERS // found.system.size**2))
+    found = found.take(keep)
+    if found.isolated.sum() > most and not found.capped:
+        return found.take(np.arange(most)).with_cap(f"The search stopped at {most:,} points, and the game has more.")
+    return found

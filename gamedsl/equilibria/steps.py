@@ -1,0 +1,137 @@
+"""Newton's step for a complementarity problem: the solution of its linearisation (Josephy 1979).
+
+The linear problem is solved by guessing which unknowns lie on their bounds, solving for the rest, and correcting the
+guess: the primal-dual active set method, which is semismooth Newton on the natural residual.
+"""
+
+import contextlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.equilibria.conditions import Box
+from gamedsl.equilibria.krylov import gmres
+from gamedsl.equilibria.linearise import Linear, Units
+
+SINGULAR = 1e-11
+BALANCED = 1e-9
+ASSEMBLED_UNKNOWNS = 3_000
+ASSEMBLY_WORK = 300_000_000
+KRYLOV_WORK = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    target: np.ndarray  # w plus the step, inside the box
+    solved: np.ndarray  # the target does solve the linear problem
+    regular: np.ndarray  # its matrix is invertible, and no bound is held without force
+
+
+def natural_residual(w: np.ndarray, values: np.ndarray, units: Units, box: Box) -> np.ndarray:
+    """w − clip(w − F), in units: 0 exactly at the solutions."""
+    return np.clip(values / units.forces, (w - box[1]) / units.lengths, (w - box[0]) / units.lengths)
+
+
+def newton_step(linear: Linear, box: Box) -> Step:
+    units, w = linear.units, linear.w
+    low, high = ((end - w) / units.lengths for end in box)
+    pull = np.clip(linear.values / units.forces, -1e100, 1e100)
+    side = np.where((-pull <= low) | (low == high), -1, np.where(-pull >= high, 1, 0))
+    moves, ends = np.zeros_like(w), side.copy()
+    solved, regular = np.zeros(len(w), bool), np.zeros(len(w), bool)
+    rows, part, scale = np.arange(len(w)), linear, units
+    for _ in range(8 if w.shape[1] <= 20 else 30):
+        guess, lo, hi = side[rows], low[rows], high[rows]
+        move = np.where(guess < 0, lo, np.where(guess > 0, hi, 0.0))
+        right = -pull[rows] - _scaled_times(part, scale, move) if move.any() else -pull[rows]
+        inner, singular = solve_free(part, scale, guess == 0, right)
+        move += inner
+        left = pull[rows] + _scaled_times(part, scale, move)
+        slack = BALANCED * (1 + np.abs(move).max(axis=1, keepdims=True))
+        better = _corrected(guess, move, left, slack, lo, hi)
+        settled = (better == guess).all(axis=1)
+        moves[rows], ends[rows], side[rows] = move, guess, better
+        solved[rows] = settled & ((guess != 0) | (np.abs(left) <= slack)).all(axis=1)
+        touching = (guess != 0) | (move <= lo + slack) | (move >= hi - slack)
+        regular[rows] = ~singular & ~(touching & (np.abs(left) <= slack) & (lo < hi)).any(axis=1)
+        if settled.all():
+            break
+        going = np.flatnonzero(~settled)
+        rows, part, scale = rows[going], part.take(going), scale.take(going)
+    target = np.where(ends < 0, box[0], np.where(ends > 0, box[1], w + moves * units.lengths))
+    return Step(np.clip(target, *box), solved, regular)
+
+
+def _corrected(
+    side: np.ndarray, move: np.ndarray, left: np.ndarray, slack: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Unknowns that cross a bound, or that a force which nothing balances drives towards one, are put on it."""
+    down = (move < low - 1e-13) | ((left > slack) & np.isfinite(low))
+    up = (move > high + 1e-13) | ((left < -slack) & np.isfinite(high))
+    released = (side * left > 1e-4 * slack) & (low < high)
+    return np.where(side == 0, np.where(down, -1, np.where(up, 1, 0)), np.where(released, 0, side))
+
+
+def _scaled_times(linear: Linear, units: Units, moves: np.ndarray) -> np.ndarray:
+    return linear.times(moves * units.lengths) / units.forces
+
+
+def solve_free(
+    linear: Linear, units: Units, free: np.ndarray, right: np.ndarray, shift: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least s, 0 outside `free`, that best meets (J + diag(shift)) s = right there, all in units.
+
+    It also says for each row whether the matrix may be singular.
+    """
+    moves, right = np.zeros_like(right), np.where(free, right, 0.0)
+    if linear.matrix is None:
+        shift = np.zeros_like(right) if shift is None else shift
+        for row in np.flatnonzero(free.any(axis=1)):
+            one, kept = np.array([row]), np.flatnonzero(free[row])
+            moves[row, kept] = _solve_large(linear.take(one), units.take(one), kept, right[row, kept], shift[row, kept])
+        return moves, np.ones(len(right), bool)
+    kept = np.flatnonzero(free.any(axis=0))
+    if not len(kept):
+        return moves, np.zeros(len(right), bool)
+    mask = free[:, kept]
+    matrix = linear.matrix if len(kept) == free.shape[1] else linear.matrix[:, kept[:, None], kept]
+    matrix = matrix * (mask * units.lengths[:, kept])[:, None, :] * (mask / units.forces[:, kept])[:, :, None]
+    np.einsum("bii->bi", matrix)[:] += ~mask if shift is None else np.where(mask, shift[:, kept], 1.0)
+    moves[:, kept], singular = least_squares(matrix, right[:, kept])
+    return moves * free, singular
+
+
+def _solve_large(linear: Linear, units: Units, kept: np.ndarray, right: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    damping = 1 + shift
+
+    def times(vector: np.ndarray) -> np.ndarray:
+        whole = np.zeros_like(linear.w)
+        whole[0, kept] = vector
+        return (_scaled_times(linear, units, whole)[0, kept] + shift * vector) / damping
+
+    work = linear.system.work
+    can_assemble = len(kept) <= ASSEMBLED_UNKNOWNS and len(kept) * work <= ASSEMBLY_WORK
+    steps = min(60 + len(kept) // 10 if can_assemble else 400, max(KRYLOV_WORK // work, 20))
+    move, missed = gmres(times, right / damping, steps)
+    if missed < 1e-9 or not can_assemble:
+        return move
+    matrix = linear.block(0, kept) * units.lengths[0, kept] / units.forces[0, kept, None] + np.diag(shift)
+    return least_squares(matrix[None], right[None])[0][0]
+
+
+def least_squares(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A batch of square systems by elimination; the singular ones, which are flagged, by their pseudo-inverse."""
+    heights = np.maximum(np.abs(matrix).max(axis=2), 1.0)
+    matrix, right = np.nan_to_num(matrix / heights[:, :, None], copy=False), right / heights
+    widths = np.maximum(np.abs(matrix).max(axis=1), 1e-9)
+    matrix /= widths[:, None, :]
+    # The answer to an irregular right side shows the size of the inverse. The speck keeps pivots from being 0.
+    irregular = np.cos(1.0 + np.arange(right.shape[1]) ** 2)
+    both = np.full((*right.shape, 2), np.inf)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        sides = np.stack([right, np.broadcast_to(irregular, right.shape)], axis=-1)
+        both = np.linalg.solve(matrix + np.diag(1e-15 * (2 + irregular)), sides)
+    answer, singular = both[..., 0], ~(np.abs(both[..., 1]).max(axis=1) < 0.1 / SINGULAR)
+    if singular.any():
+        answer[singular] = np.einsum("bij,bj->bi", np.linalg.pinv(matrix[singular], SINGULAR), right[singular])
+    return answer / widths, singular
