@@ -1,0 +1,1 @@
+"""Conjectures, learning rules, and the one loop that runs them."""
