@@ -1,0 +1,134 @@
+"""The first-order conditions of a game with leaders.
+
+The followers' unknowns y solve their complementarity problem R(x, y). Along their reaction, each one either stays on its
+bound or keeps its condition at 0:
+
+    θ dy + (1 − θ) dR = 0,   with θ = 1 on a bound and 0 off it.
+
+Where an unknown is just reaching its bound, θ lies in between. That blends the slopes on the two sides of a kink, or
+gives the normal of the edge where the followers' set closes (C-stationarity; Scheel and Scholtes 2000). Each leader has
+an adjoint p for these equations, so its total derivative needs no matrix:
+
+    v = ∇ₓf − Rₓᵀ(1 − θ)p,   where   θp + R_yᵀ(1 − θ)p = ∇_y f.
+"""
+
+from functools import cached_property
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gamedsl import limits
+from gamedsl.compiler.lower import JAX, Params
+from gamedsl.equilibria.conditions import Box, System
+from gamedsl.equilibria.kinks import Blended, nash_system
+from gamedsl.equilibria.newton import newton
+from gamedsl.errors import GameError
+from gamedsl.model.game import SHARED, Model
+
+
+class Anticipating(System):
+    """Its unknowns are those of the simultaneous game, `base`, then the weights θ, then each leader's adjoint."""
+
+    name = "leaders"
+
+    def __init__(self, model: Model, params: Params | None = None) -> None:
+        super().__init__(model, params)
+        self.base = nash_system(model).under(self.params)
+        self.leaders = np.unique(model.owners[model.leads])
+        self.following = np.flatnonzero(self._follows())
+        self.floors, self.ceilings = (np.flatnonzero(np.isfinite(end[self.following])) for end in self.base.box)
+        count = len(self.leaders) * len(self.following)
+        if count > limits.LEADER_ADJOINTS:
+            message = f"{len(self.leaders):,} leaders of {len(self.following):,} following unknowns are too many to solve"
+            raise GameError(message, remedy=f"Keep their product within {limits.LEADER_ADJOINTS:,}.")
+        self.weights = slice(self.base.size, self.base.size + len(self.floors) + len(self.ceilings))
+        self.adjoints = slice(self.weights.stop, self.weights.stop + count)
+        self.extra_count = self.adjoints.stop - self.prices.stop
+
+    def _follows(self) -> np.ndarray:
+        """Which unknowns of the simultaneous game belong to the second stage."""
+        model, base = self.model, self.base
+        sums = [~model.leads[sets].all(axis=1) for sets in model.simplices]
+        weights = []
+        if isinstance(base, Blended):
+            roles = zip(model.roles, base.blends.model.objectives, strict=True)
+            costs = [cost for role, cost in roles if self.followers[role.part].any()]
+            names = {name for cost in costs for kind in ("param", "draw") for name in cost.names(kind)}
+            weights = [np.repeat([kink.weight.detail in names for kink in base.kinks], base.sizes)]
+        holders, movers = self.functions.holders, self.row_followers
+        rows = np.where(holders == SHARED, movers.any(axis=1), movers[np.arange(len(holders)), holders])
+        return np.concatenate([~model.leads, *sums, rows, *weights]).astype(bool)
+
+    @cached_property
+    def followers(self) -> np.ndarray:
+        """For each player, whether it has an action in the second stage."""
+        return self.by_player.max(~self.model.leads).astype(bool)
+
+    @cached_property
+    def row_followers(self) -> np.ndarray:
+        """For each constraint row and each player, whether the row mentions one of that player's second-stage actions."""
+        model, rows = self.model, [np.zeros((0, self.model.player_count), bool)]
+        for row in self.functions.inequalities:
+            named = self.by_action.spread(np.array([action.name in row.gap.names("action") for action in model.actions]))
+            rows.append(np.tile(self.by_player.max(named & ~model.leads).astype(bool), (row.rows, 1)))
+        return np.vstack(rows)
+
+    @cached_property
+    def work(self) -> int:
+        return self.base.work * (1 + len(self.leaders))
+
+    def extra_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        counts = [part.stop - part.start for part in (self.weights, self.adjoints)]
+        lower, upper = self.base.extra_bounds()
+        return np.append(lower, np.repeat([0, -np.inf], counts)), np.append(upper, np.repeat([1, np.inf], counts))
+
+    def residual(self, w: Array, params: Params) -> Array:
+        base, following, model = self.base, self.following, self.model
+        unknowns, weights = w[: base.size], w[self.weights]
+        values, pull_back = jax.vjp(lambda unknowns: base.residual(unknowns, params), unknowns)
+        held = jnp.zeros(len(following)).at[np.concatenate([self.floors, self.ceilings])].add(weights)
+
+        def anticipate(leader: Array, adjoint: Array) -> tuple[Array, Array]:
+            (pulled,) = pull_back(jnp.zeros(base.size).at[following].set((1 - held) * adjoint))
+            felt = jnp.pad(self._felt(leader, unknowns, params), (0, base.size - model.size))
+            return pulled[self.actions], held * adjoint + (pulled - felt)[following]
+
+        pulled, adjoints = jax.vmap(anticipate)(self.leaders, w[self.adjoints].reshape(len(self.leaders), -1))
+        leading = np.flatnonzero(model.leads)
+        total = values.at[leading].add(-pulled[np.searchsorted(self.leaders, model.owners[leading]), leading])
+        lower, upper = base.bounds(params, JAX)
+        floors, ceilings = following[self.floors], following[self.ceilings]
+        # At a solution one of slack and force is 0, so their difference tells which.
+        slacks = [(unknowns - values - lower)[floors], (upper - unknowns + values)[ceilings]]
+        return jnp.concatenate([total, *slacks, adjoints.ravel()])
+
+    def _felt(self, leader: Array, unknowns: Array, params: Params) -> Array:
+        """The gradient of one leader's Lagrangian in everyone's actions."""
+        functions, z, prices = self.functions, unknowns[self.actions], unknowns[self.prices]
+        if isinstance(self.base, Blended):
+            functions, params = self.base.blends, self.base.weighted(unknowns[self.base.extras], params)
+        chosen = np.arange(self.model.player_count) == leader
+        own, others = jax.vjp(lambda own, z: functions.lagrangians(own, z, prices, params), z, z)[1](1.0 * chosen)
+        return jnp.where(self.model.owners == leader, own, others)
+
+    def second_stage(self, w: np.ndarray) -> Box:
+        """For rows of the base's unknowns, the box that leaves the first stage as it is."""
+        free = np.zeros(self.base.size, bool)
+        free[self.following] = free[self.base.extras] = True
+        return np.where(free, self.base.box[0], w), np.where(free, self.base.box[1], w)
+
+    def lifted(self, z: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Starts at which the followers have answered, where they can."""
+        w = self.base.lifted(z, rng)
+        roots = newton(self.base, w, box=self.second_stage(w), iterations=30)
+        return self.anticipated(np.where(roots.converged[:, None], roots.w, w))
+
+    def anticipated(self, unknowns: np.ndarray) -> np.ndarray:
+        """Rows of w, with the weights and adjoints that go with these rows of the base's unknowns."""
+        at_ends = [(unknowns == end)[:, self.following] for end in self.base.box]
+        weights = [at_ends[0][:, self.floors], (at_ends[1] & ~at_ends[0])[:, self.ceilings]]
+        w = np.hstack([unknowns, *weights, np.zeros((len(unknowns), self.adjoints.stop - self.adjoints.start))])
+        free = np.arange(self.size) >= self.adjoints.start
+        return newton(self, w, box=(np.where(free, -np.inf, w), np.where(free, np.inf, w)), iterations=2).w

@@ -1,0 +1,124 @@
+"""The search for a leader's best commitment. It uses values alone, since the reaction can have kinks, jumps and gaps.
+
+Samples at every scale come first. Then each round samples around the best move so far, partly along the lines to the
+runners-up, which follow a ridge or an edge as in differential evolution (Storn and Price 1997).
+"""
+
+import numpy as np
+
+from gamedsl.equilibria.commitments import Commitments, Moves
+from gamedsl.equilibria.search import start_budget
+from gamedsl.equilibria.starts import reach, starts
+
+RADII = (1e-5, 1e-3, 3e-2, 0.3)  # of the near samples, relative to the actions
+ELITE = 6
+NOISE = 3e-8  # of a leader's stake; the followers' answers are no more exact
+FINEST = 1e-11
+FAR = 1e5
+
+
+class Climb:
+    """Arrays have one row for each problem. `bends` holds for each a direction that deserves a try."""
+
+    def __init__(self, problems: Commitments, bends: np.ndarray | None = None) -> None:
+        self.problems, self.base, self.rng = problems, problems.base, np.random.default_rng(0)
+        self.count, self.lengths = len(problems.z), reach(problems.base, problems.z)
+        budget = start_budget(self.base)
+        self.samples = int(np.clip((6 * budget if budget > 2 else 8) / np.sqrt(self.count), 8, 96))
+        self.elite = Moves(np.repeat(problems.origin[:, None], ELITE, 1), np.repeat(problems.cost[:, None], ELITE, 1))
+        self.radius, self.stake = np.full(self.count, 0.5), np.zeros(self.count)
+        self.falls = self._look_around(np.zeros_like(problems.z) if bends is None else bends)
+
+    @property
+    def best(self) -> Moves:
+        return Moves(self.elite.w[:, 0], self.elite.cost[:, 0])
+
+    @property
+    def gain(self) -> np.ndarray:
+        return self._gains(Moves(self.elite.w[:, :1], self.elite.cost[:, :1]), np.arange(self.count))[:, 0]
+
+    @property
+    def unbounded(self) -> np.ndarray:
+        distance = self._distances(self.elite.w[:, :1], np.arange(self.count))[:, 0]
+        return (distance > FAR) & (self.gain > FAR * self.stake)
+
+    def _look_around(self, bends: np.ndarray) -> np.ndarray:
+        """Whether an arbitrarily small move gains. Where the curvature is 0, that takes some room to show."""
+        rows, z = np.arange(self.count), self.problems.z[:, None]
+        moves = self._directions(self.count, max(self.samples // 16, 1))
+        moves = np.concatenate([moves, bends[:, None]], axis=1) if bends.any() else moves
+        steps = np.concatenate([sign * radius * moves for radius in RADII for sign in (1, -1)], axis=1)
+        near = self._tried(z + steps * self.lengths[:, None], self.problems.origin, rows)
+        changes = np.nan_to_num(np.abs(near.cost - self.problems.cost[:, None]), posinf=0.0)
+        self.stake = changes.reshape(self.count, len(RADII), -1).max(axis=2).clip(max=1e300)[:, 2] / RADII[2]
+        gains = self._gains(near, rows).reshape(self.count, len(RADII), -1).max(axis=2) > 0
+        lowest = near.cost.reshape(self.count, len(RADII), -1)[:, 1].min(axis=1)
+        self._keep(near, rows)
+        return gains[:, :2].any(axis=1) | (gains[:, 2] & (lowest < self.problems.cost - 1e-13 * self.stake))
+
+    def explore(self, known: np.ndarray) -> None:
+        """Sample the whole set, and the rows of actions that are known to matter."""
+        rows, z, shape = np.arange(self.count), self.problems.z[:, None], (self.count, self.samples // 2, 1)
+        anywhere = np.vstack([known[: self.samples], starts(self.base, self.samples, self.rng, self.base.model.bounds())])
+        scales = 10 ** (self.rng.uniform(-1, 1, shape) * self.rng.choice([1, 1, 1, 7], shape))
+        around = z + scales * self.lengths[:, None] * self._directions(self.count, shape[1])
+        trials = np.concatenate([np.broadcast_to(anywhere, (self.count, *anywhere.shape)), around], axis=1)
+        self._keep(self._tried(trials, self.problems.origin, rows), rows)
+
+    def refine(self, rounds: int) -> None:
+        for _ in range(rounds):
+            rows = np.flatnonzero((self.radius > FINEST) & ~self.unbounded)
+            if not len(rows):
+                return
+            elite, shape = self.elite.w[rows][..., self.base.actions], (len(rows), max(self.samples // 2, 8), 1)
+            centre, lengths = elite[:, :1], np.maximum(self.lengths[rows], reach(self.base, elite[:, 0]))[:, None]
+            steps = self.radius[rows, None, None] * lengths * self._directions(*shape[:2])
+            lines = self.rng.standard_normal((*shape[:2], ELITE)) @ (elite - centre) / np.sqrt(ELITE)
+            steps = np.where(self.rng.random(shape) < 0.5, steps, lines + 0.01 * steps)
+            self._keep(self._tried(centre + steps * 10 ** self.rng.uniform(-1.3, 0.7, shape), self.best.w[rows], rows), rows)
+            moved = (np.abs(self.elite.w[rows, :1, self.base.actions] - centre) / lengths)[:, 0]
+            moved = np.where(self.problems.mine[rows], moved, 0.0).max(axis=1)
+            shrink = 0.1 ** (1 / self.problems.mine[rows].sum(axis=1))
+            self.radius[rows] = np.clip(moved, shrink * self.radius[rows], 3.0)
+
+    def confirm(self) -> bool:
+        """Whether the followers' answers to the gainful moves stand a careful test. If not, the search is void."""
+        rows, followers = np.flatnonzero(self.gain > 0), self.problems.followers
+        before = followers.several, followers.misleading
+        if len(rows) and not all(before):
+            followers.answers(self.best.w[rows], careful=True)
+        return before == (followers.several, followers.misleading)
+
+    def _directions(self, count: int, samples: int) -> np.ndarray:
+        """Of length 1 in the largest entry; every third moves a single entry. All problems get the same draws."""
+        moves = self.rng.standard_normal((samples, self.lengths.shape[1]))
+        leads = self.base.model.leads
+        few = self.rng.random(moves.shape) < np.where(np.arange(samples)[:, None] % 3 == 2, 1.5 / leads.sum(), 1.0)
+        moves = np.where(few | ~(few & leads).any(axis=1, keepdims=True), moves, 0.0) * leads
+        players = self.base.by_player
+        return np.broadcast_to(moves / np.maximum(players.spread(players.max(np.abs(moves))), 1e-300), (count, *moves.shape))
+
+    def _tried(self, z: np.ndarray, guess: np.ndarray, rows: np.ndarray) -> Moves:
+        """For several moves of each of these problems."""
+        each = z.shape[1]
+        moves = self.problems.tried(z.reshape(-1, z.shape[2]), np.repeat(guess, each, axis=0), np.repeat(rows, each))
+        return Moves(moves.w.reshape(len(rows), each, -1), moves.cost.reshape(len(rows), each))
+
+    def _distances(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return (np.abs(w[..., self.base.actions] - self.problems.z[rows, None]) / self.lengths[rows, None]).max(axis=2)
+
+    def _noises(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Far away, large terms may cancel."""
+        stake, cost = self.stake[rows, None], self.problems.cost[rows, None]
+        return stake * (NOISE + 1e-12 * self._distances(w, rows) ** 2) + 1e-13 * np.abs(cost)
+
+    def _gains(self, moves: Moves, rows: np.ndarray) -> np.ndarray:
+        gains = self.problems.cost[rows, None] - moves.cost
+        return np.where(gains > self._noises(moves.w, rows), gains, 0.0)
+
+    def _keep(self, moves: Moves, rows: np.ndarray) -> None:
+        w, cost = np.hstack([self.elite.w[rows], moves.w]), np.hstack([self.elite.cost[rows], moves.cost])
+        far = self._distances(w, rows) > 1
+        order = np.argsort(cost + np.where(far, self._noises(w, rows), 0.0), axis=1, kind="stable")[:, :ELITE]
+        each = np.arange(len(rows))[:, None]
+        self.elite.w[rows], self.elite.cost[rows] = w[each, order], cost[each, order]

@@ -1,0 +1,103 @@
+"""What a leader gets by committing to other actions, once the followers have answered.
+
+Where the followers have several equilibria, a single leader gets its best. One of several leaders gets its worst, so a
+point stands when some choice of the followers supports it.
+"""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gamedsl.compiler.lower import Params
+from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.descent import Descent, Problems, onto_simplex
+from gamedsl.equilibria.newton import newton
+from gamedsl.equilibria.reaction import Followers
+from gamedsl.equilibria.starts import reach
+from gamedsl.model.game import SHARED
+
+TARGET, LENGTHS = "~target", "~lengths"
+FEASIBLE = 1e-11
+
+
+class Nearest(System):
+    """The conditions of the feasible actions that lie nearest to a target."""
+
+    name = "nearest"
+
+    def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:
+        priced = prices[self.functions.faced_rows]
+        normal = jax.grad(lambda own: priced @ self.functions.faced(own, z, params))(z)
+        return (z - params[TARGET]) / params[LENGTHS] ** 2 + normal, jnp.zeros(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """One row for each move. Its cost is infinite where it is infeasible, or where the followers have no answer."""
+
+    w: np.ndarray
+    cost: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Moves":
+        return Moves(self.w[rows], self.cost[rows])
+
+
+class Commitments:
+    """A set of problems, each of one leader at one point: rows of `origin` with their `leader`."""
+
+    def __init__(self, followers: Followers, origin: np.ndarray, leader: np.ndarray) -> None:
+        self.followers, self.origin, self.leader = followers, origin, leader
+        self.system, self.base, self.descent = followers.system, followers.base, Descent(followers.base)
+        self.z = origin[:, self.base.actions]
+        self.mine = (self.system.model.owners == leader[:, None]) & self.system.model.leads
+        everyone = np.arange(len(origin))
+        self.cost, gaps = self._values(self.z, everyone)
+        moved = self._values(self.z + 0.1 * reach(self.base, self.z) * np.cos(np.arange(self.z.shape[1])), everyone)[1]
+        self.spans = np.nan_to_num(10 * np.abs(moved - gaps), posinf=0.0) + 1e-3 * np.abs(gaps) + 1e-100
+
+    def tried(self, z: np.ndarray, guess: np.ndarray, problem: np.ndarray, careful: bool = False) -> Moves:
+        """Each problem's leader moves to its entries of a row of z. `guess` has the followers' starts."""
+        w, actions = guess.copy(), self.base.actions
+        w[:, actions] = np.where(self.mine[problem], self.feasible(z, problem), w[:, actions])
+        answers = self.followers.answers(w, careful)
+        cost = np.full(len(w), np.inf)
+        if len(answers.w):
+            costs = self.costs(answers.w, problem[answers.asked])
+            taste = costs if len(self.system.leaders) == 1 else -costs
+            order = np.lexsort((taste, answers.asked))
+            rows, first = np.unique(answers.asked[order], return_index=True)
+            w[rows], cost[rows] = answers.w[order[first]], costs[order[first]]
+        return Moves(w, cost)
+
+    def costs(self, w: np.ndarray, problem: np.ndarray) -> np.ndarray:
+        cost, gaps = self._values(w[:, self.base.actions], problem)
+        broken = self.descent.violations(gaps, self.spans[problem])[np.arange(len(w)), self.leader[problem]]
+        return np.where((broken <= FEASIBLE) & ~np.isnan(cost), cost, np.inf)
+
+    def _values(self, z: np.ndarray, problem: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The leader's cost, and every faced constraint. What it takes as `fixed` keeps its own old actions."""
+        faced = np.ones((len(z), len(self.base.functions.faced_rows)))
+        others = np.where(self.mine[problem], self.z[problem], z)
+        problems = Problems(others, {}, z, z, z, np.ones((len(z), self.system.model.player_count)), faced, faced)
+        values = self.descent.evaluate(z, problems, 1.0)
+        return values.costs[np.arange(len(z)), self.leader[problem]], values.gaps
+
+    def feasible(self, z: np.ndarray, problem: np.ndarray) -> np.ndarray:
+        """The rows moved into the leader's set, as far as that does not depend on the followers."""
+        model, functions, mine = self.system.model, self.base.functions, self.mine[problem]
+        inside = np.where(mine, np.clip(z, *model.bounds()), self.z[problem])
+        for sets in model.simplices:
+            inside[:, sets] = np.where(mine[:, sets], onto_simplex(z[:, sets]), inside[:, sets])
+        plain = ~self.system.row_followers.any(axis=1)
+        if not plain.any():
+            return inside
+        nearest = Nearest(model, self.base.params)
+        faced = (functions.holders == SHARED) | (functions.holders == self.leader[problem, None])
+        free = np.hstack([mine, *(mine[:, sets[:, 0]] for sets in model.simplices), plain & faced])
+        w = nearest.lifted(inside)
+        varied = {TARGET: inside, LENGTHS: reach(self.base, self.z)[problem]}
+        roots = newton(nearest, w, varied, (np.where(free, nearest.box[0], w), np.where(free, nearest.box[1], w)), 20)
+        return np.where(roots.converged[:, None], roots.w[:, nearest.actions], inside)
