@@ -44,10 +44,19 @@ class Game:
 
         return solve(self.checked, *args, **options)
 
-    def run(self, /, *args: Any, **options: Any) -> Any:
+    def run(self, /, *args: Any, vary: Any = None, scheduler: Any = None, **options: Any) -> Any:
+        if vary or scheduler:
+            from gamedsl.sweep.runs import run_many
+
+            return run_many(self.checked, *args, vary=vary, scheduler=scheduler, **options)
         from gamedsl.dynamics.run import run
 
         return run(self.checked, *args, **options)
+
+    def compile(self, /, *args: Any, **options: Any) -> str:
+        from gamedsl.dynamics.export import export_module
+
+        return export_module(self.checked, *args, **options)
 
     def rule(self, /, *args: Any, **options: Any) -> Any:
         from gamedsl.dynamics.stepper import rule
