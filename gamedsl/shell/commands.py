@@ -66,9 +66,11 @@ def solve(
     session: o.Context,
 ) -> int | None:
     """Find the equilibria and judge each."""
+    if latex and as_json:
+        raise GameError("`--latex` and `--json` cannot both be printed", remedy="Choose one; the JSON holds the LaTeX.")
     game = session.open(file, settings)
-    given = _given(exact=exact, sensitivity=sensitivity, time_limit=time_limit, seed=seed)
-    return session.answer(game, lambda: game.solve(**given), as_json=as_json, out=out, plot=plot)
+    given = _given(exact=exact or latex, sensitivity=sensitivity, time_limit=time_limit, seed=seed)
+    return session.answer(game, lambda: game.solve(**given), as_json=as_json, as_latex=latex, out=out, plot=plot)
 
 
 @command

@@ -50,9 +50,9 @@ def render(result: Any) -> Fitted:
     return Fitted(_views(result).table, result)
 
 
-def sketch(result: Any) -> Fitted:
+def sketches(result: Any) -> list[RenderableType]:
     """Pictures made of characters, if the result has any."""
-    return Fitted(getattr(_views(result), "sketch", lambda *_: ()), result)
+    return list(getattr(_views(result), "sketch", lambda _: ())(result))
 
 
 def points(result: Any) -> list["Outcome"]:

@@ -61,6 +61,36 @@ def costs(model: Model, own: np.ndarray, z: np.ndarray) -> np.ndarray:
     return found
 
 
+def own_learning(model: Model) -> tuple[Any, Any]:
+    """The learner and the setting of the game's own rule, at equal rates unless a conjecture needs the file's."""
+    from gamedsl.compiler.sampling import expectation
+    from gamedsl.dynamics.conjectures import uses_rate
+    from gamedsl.dynamics.learner import Learner, Setting
+    from gamedsl.dynamics.rules import file_rule
+
+    rates = np.full(model.size, np.nan if uses_rate(model) else 1.0)
+    learner = Learner(model, "file", file_rule(model), scheduled=uses_rate(model))
+    return learner, Setting(expectation(model).params, rates, {})
+
+
+def motion(learner: Any, setting: Any, z: np.ndarray) -> np.ndarray:
+    """The direction in which the actions move from each row of z, without noise."""
+    import jax
+
+    from gamedsl.compiler.program import program
+    from gamedsl.compiler.sampling import expectation
+
+    learner, coordinates = replace(learner, noisy=False, draws=False), learner.coordinates
+
+    def direction(x: Any, setting: Any) -> Any:
+        rates = jax.numpy.where(jax.numpy.isnan(setting.rate), 1.0, setting.rate)
+        move = coordinates.tangent(-rates * learner.field(x, setting), np.ones(len(x), bool))
+        return jax.jvp(lambda x: coordinates.actions(x, setting.params), (x,), (move,))[1]
+
+    setting = setting._replace(params=expectation(learner.model).params)
+    return program((*learner.key, "motion"), direction, (0, None))(coordinates.of(z, setting.params, NUMPY), setting)
+
+
 @dataclass(frozen=True, eq=False)
 class Cut:
     """One player's cost or payoff as one entry of the actions moves away from a point."""

@@ -77,7 +77,7 @@ class Repl:
         self.terminal = terminal
         self.is_interactive = bool(sys.stdin and sys.stdin.isatty())
         self.bench = Workbench(terminal, lambda question: self.reader.confirm(question), self._await_jax)
-        self.last_statement: tuple[str, Draft] | None = None  # its text, and the draft before it
+        self.last_statement: tuple[str, Draft, str] | None = None  # its text, the draft before it, its comments
         self.comments = ""  # typed since the last entry; they go with the next statement
         self.jax = threading.Thread(target=importlib.import_module, args=["gamedsl.compiler.lower"], daemon=True)
         self.reader = self._reader()
@@ -118,7 +118,7 @@ class Repl:
         if all(not line.strip() or line.lstrip().startswith("#") for line in entry.splitlines()):
             self.last_statement, self.comments = earlier, comments + entry + "\n" if comments or entry.strip() else ""
         elif earlier and CONTINUES_STATEMENT.match(entry):
-            self._state(f"{earlier[0]}\n{entry}", earlier[1])
+            self._state(f"{earlier[0]}\n{entry}", *earlier[1:])
         elif _is_command(word, rest):
             self._command(ALIASES.get(word, word), rest.strip())
         elif _is_statement(entry):
@@ -136,8 +136,8 @@ class Repl:
         else:
             VERBS[word](self.bench, "" if rest.startswith("#") else rest)
 
-    def _state(self, entry: str, base: Draft, comments: str = "") -> None:
-        self.last_statement = entry, base
+    def _state(self, entry: str, base: Draft, comments: str) -> None:
+        self.last_statement = entry, base, comments
         typed = parse_document(entry, "<input>")
         if typed.errors:
             raise GameError.gather(typed.errors)

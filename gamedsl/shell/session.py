@@ -55,7 +55,7 @@ class Session:
 
         self.terminal.show(result)
         if self.sketches and display.kind(result) != "solution":
-            self.terminal.show(display.sketch(result))
+            self.terminal.show(*display.sketches(result))
 
     def remember(self, game: "Game", result: Any) -> None:
         """A single call has no use for an earlier result."""
@@ -66,9 +66,9 @@ class Session:
         work: Callable[[], Any],
         *,
         as_json: bool,
+        as_latex: bool = False,
         out: str | None = None,
         plot: str | None = None,
-        written: Callable[[Any], str] | None = None,
     ) -> int | None:
         """Compute a result, print it, and write the files asked for, which a failure to print must not cost."""
         require_free(game, out, plot)
@@ -78,8 +78,10 @@ class Session:
         try:
             if as_json:
                 self.print_json(result.to_dict())
-            elif written:
-                self.terminal.write(written(result))
+            elif as_latex:
+                from gamedsl.shell.views import formulas
+
+                self.terminal.write(formulas.as_latex(result))
             else:
                 self.present(result)
         finally:

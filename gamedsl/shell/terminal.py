@@ -143,5 +143,9 @@ def _lenient(stream: TextIO | None) -> TextIO:
 def _console(stream: TextIO) -> "Console":
     from rich.console import Console
 
+    class Plain(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # rather than end the process, which may still have files to write
+
     # With markup off, brackets and colons in a user's names and titles stay text.
-    return Console(file=stream, markup=False, emoji=False, highlight=False, force_jupyter=False)
+    return Plain(file=stream, markup=False, emoji=False, highlight=False, force_jupyter=False)

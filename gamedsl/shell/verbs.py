@@ -152,7 +152,7 @@ def plot(bench: Workbench, rest: str) -> None:
     elif file:
         bench.last.result.plot(file)
     else:
-        bench.terminal.show(display.sketch(bench.last.result))
+        bench.terminal.show(*display.sketches(bench.last.result) or ["This needs a file: `plot picture.png`."])
     if file:
         bench.terminal.note(f"Wrote {file}.")
 

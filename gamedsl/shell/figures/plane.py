@@ -1,6 +1,6 @@
 """The plane in which points and paths are drawn, and what lies behind them: the field and the best replies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,12 +94,14 @@ class Plane:
             if numbered and 1 < len(points) <= MOST_TAGS:
                 canvas.tag(axes, str(number), *self.project(point.z))
 
-    def streams(self, axes: Axes, window: Window, motion: Callable[[np.ndarray], np.ndarray], label: str) -> None:
-        """`motion` gives the direction in which each row of z moves."""
-        if not self.has_backdrop:
+    def streams(self, axes: Axes, window: Window, learner: Any, setting: Any, label: str) -> None:
+        """Left out where the motion also depends on multipliers or on slopes, which the plane does not show."""
+        if not (self.has_backdrop and learner) or learner.rows or (learner.name == "file" and learner.rule.memory):
             return
         x, y = (np.linspace(*(ends + 1e-3 * np.ptp(ends) * np.array([1, -1])), FIELD_GRID) for ends in window)
-        field = np.ma.masked_invalid(self.project(motion(self.lift(x, y))).reshape(2, len(y), len(x)))
+        field = np.ma.masked_invalid(
+            self.project(probes.motion(learner, setting, self.lift(x, y))).reshape(2, len(y), len(x))
+        )
         field /= np.ma.masked_equal(np.abs(field).max(axis=0), 0)
         axes.streamplot(x, y, *field, color=canvas.GREY, linewidth=0.6, arrowsize=0.7, density=1.1, zorder=1)
         axes.plot([], [], color=canvas.GREY, linewidth=0.8, label=label)

@@ -20,7 +20,7 @@ def draw(solution: "Solution", figure: Any, window: Any = None) -> None:
     if plane.is_exact:
         (axes,) = canvas.panels(figure, 1, (5.6, 5.2))
         window = plane.window(z, window)
-        plane.streams(axes, window, probes.motion(model), "learning")
+        plane.streams(axes, window, *probes.own_learning(model), "learning")
         plane.replies(axes, window)
         plane.mark(axes, solution.points)
         plane.frame(axes, window)

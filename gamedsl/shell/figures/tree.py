@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gamedsl.shell import probes
 from gamedsl.shell.figures import canvas, profiles
 from gamedsl.shell.figures.plane import Plane
 from gamedsl.shell.views.tree import EVENTS, numbered
@@ -24,7 +23,7 @@ def draw(tree: "Tree", figure: Any, window: Any = None) -> None:
     window = plane.window(z, window)
     beside = profiles.panels(model, leaves)[:2] if leaves and not plane.is_exact else []
     axes, *others = canvas.panels(figure, 1 + len(beside), (4.2, 4.0) if beside else (5.6, 5.2))
-    plane.streams(axes, window, probes.motion(model, tree.rule, tree.rate), f"field of {tree.rule}")
+    plane.streams(axes, window, tree.learner, tree.setting, f"field of {tree.rule}")
     _rides(axes, tree, plane)
     plane.mark(axes, leaves[: len(tree.solutions)])
     for cycle in tree.cycles:

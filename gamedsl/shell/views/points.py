@@ -1,7 +1,7 @@
 """What is played at a point and what comes of it: many points as rows, or one in full."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from gamedsl.shell.views import text, verdicts
 from gamedsl.shell.views.text import Column
 
 MOST_SPREAD_ENTRIES = 12
+MOST_COLUMNS = 40
 MOST_MEMBERS = 20
 FIRST_MEMBERS, LAST_MEMBERS = 8, 3
 DETAILED_DIGITS, DETAILED_ENTRIES = 6, 40
@@ -26,6 +27,7 @@ class Quantity:
     kind: str  # "", "cost", "payoff" or "objective"
     name: str
     values: np.ndarray
+    errors: np.ndarray  # the standard errors of values that are means, and otherwise 0
 
     def heading(self, label: str) -> str:
         return f"{self.kind}\n{label}".strip()
@@ -34,25 +36,46 @@ class Quantity:
         flat = self.values.reshape(len(self.values), -1)
         return zip(entry_labels(self.name, self.values.shape[1:]), flat.T, strict=True)
 
+    def columns(self, digits: int) -> Iterator[Column]:
+        """One for each entry."""
+        for (label, values), errors in zip(self.entries(), self.errors.reshape(len(self.errors), -1).T, strict=True):
+            yield Column(self.heading(label), text.estimates(values, errors, digits))
+
+    def whole(self, digits: int, most: int) -> Column:
+        """One for all the entries. They have few digits, so what would be lost in them is written as 0."""
+        if self.values.ndim == 1:
+            return next(self.columns(digits))
+        cells = [text.brief(text.denoised(row, 10.0**-digits), digits, most) for row in text.denoised(self.values)]
+        return Column(self.heading(self.name), cells)
+
+
+def objective_name(model: Model, player: int) -> str:
+    return f"{'cost' if model.signs[player] > 0 else 'payoff'} of {model.player_name(player)}"
+
 
 def objective_kind(model: Model, role: Role) -> str:
     signs = set(model.signs[role.part].tolist())
     return "cost" if signs == {1} else "payoff" if signs == {-1} else "objective"
 
 
-def quantities(model: Model, outcomes: Sequence[Outcome]) -> list[Quantity]:
-    def gathered(group: str, name: str) -> np.ndarray:
-        values = [getattr(outcome, group)[name] for outcome in outcomes]
-        if len(set(map(np.shape, values))) > 1:  # a size was varied: pad to a length that is shown as a range
-            length = max(MOST_SPREAD_ENTRIES + 1, *map(np.size, values))
-            values = [np.resize(value, length) for value in values]
-        return np.array(values, float)
+def quantities(model: Model, outcomes: Sequence[Outcome], errors: Sequence[Outcome] = ()) -> list[Quantity]:
+    def quantity(kind: str, group: str, name: str) -> Quantity:
+        values = _gathered(outcomes, group, name)
+        return Quantity(kind, name, values, _gathered(errors, group, name) if errors else np.zeros(values.shape))
 
     return [
-        *(Quantity("", action.name, gathered("actions", action.name)) for action in model.actions),
-        *(Quantity(objective_kind(model, role), role.name, gathered("objectives", role.name)) for role in model.roles),
-        *(Quantity("", name, gathered("reports", name)) for name in model.reports),
+        *(quantity("", "actions", action.name) for action in model.actions),
+        *(quantity(objective_kind(model, role), "objectives", role.name) for role in model.roles),
+        *(quantity("", "reports", name) for name in model.reports),
     ]
+
+
+def _gathered(outcomes: Sequence[Outcome], group: str, name: str) -> np.ndarray:
+    values = [getattr(outcome, group)[name] for outcome in outcomes]
+    if len(set(map(np.shape, values))) > 1:  # a size was varied: repeat entries, to a length that is shown as a range
+        length = max(MOST_SPREAD_ENTRIES + 1, *map(np.size, values))
+        values = [np.resize(value, length) for value in values]
+    return np.array(values, float)
 
 
 def fitted(measured: Sequence[Quantity], width: int) -> tuple[list[Column], bool]:
@@ -60,27 +83,16 @@ def fitted(measured: Sequence[Quantity], width: int) -> tuple[list[Column], bool
     sizes = [quantity.values[0].size for quantity in measured]
     if sum(sizes) <= MOST_SPREAD_ENTRIES:
         for digits in (text.DIGITS, text.DIGITS - 1):
-            columns = [
-                Column(quantity.heading(label), text.numbers(values, digits))
-                for quantity in measured
-                for label, values in quantity.entries()
-            ]
+            columns = [column for quantity in measured for column in quantity.columns(digits)]
             if text.width_of(columns) <= width:
                 return columns, True
     for digits, most in ((4, text.LISTED_ENTRIES), (3, text.LISTED_ENTRIES), (3, 2)):
-        columns = [_whole(quantity, digits, most) for quantity in measured]
+        columns = [quantity.whole(digits, most) for quantity in measured[:MOST_COLUMNS]]
         if text.width_of(columns) <= width:
-            return columns, max(sizes) <= most
+            return columns, max(sizes) <= most and len(columns) == len(measured)
     while len(columns) > 1 and text.width_of(columns) > width:
-        columns.remove(max(columns, key=lambda column: (column.width > 16, columns.index(column))))
+        columns.pop()
     return columns, False
-
-
-def _whole(quantity: Quantity, digits: int, most: int) -> Column:
-    """An array in one cell has few digits, so what would be lost in them is written as 0."""
-    values = text.denoised(quantity.values)
-    cells = [text.brief(text.denoised(row, 10.0**-digits), digits, most) for row in values]
-    return Column(quantity.heading(quantity.name), cells)
 
 
 def numbering(count: int) -> Column:
@@ -88,30 +100,32 @@ def numbering(count: int) -> Column:
 
 
 def rows(
-    model: Model, outcomes: Sequence[Outcome], before: Sequence[Column], after: Sequence[Column], width: int
-) -> tuple[RenderableType, bool]:
-    """A row for each outcome between the other columns, and whether the table shows every number."""
-    columns, is_full = fitted(quantities(model, outcomes), width - text.width_of([*before, *after]) - text.GAP)
-    return text.grid([*before, *columns, *after]), is_full
+    model: Model,
+    outcomes: Sequence[Outcome],
+    before: Sequence[Column],
+    after: Sequence[Column],
+    width: int,
+    errors: Sequence[Outcome] = (),
+) -> tuple[list[RenderableType], bool]:
+    """A row for each outcome between the other columns, and whether that shows every number.
 
-
-def rows_in_full(
-    model: Model, outcomes: Sequence[Outcome], before: Sequence[Column], after: Sequence[Column], width: int
-) -> Iterator[RenderableType]:
-    """As `rows`; but where one table cannot hold every number, the actions get a second one, by the first column."""
-    table, is_full = rows(model, outcomes, before, after, width)
-    if is_full:
-        yield table
-        return
-    measured, split = quantities(model, outcomes), len(model.actions)
-    results, _ = fitted(measured[split:], width - text.width_of([*before, *after]) - text.GAP)
-    actions, _ = fitted(measured[:split], width - before[0].width - text.GAP)
-    yield from (text.grid([*before, *results, *after]), Text(), text.grid([before[0], *actions]))
+    If it helps, the actions get a second table, beside the first of the columns.
+    """
+    measured, split = quantities(model, outcomes, errors), len(model.actions)
+    room = width - text.width_of([*before, *after]) - text.GAP
+    columns, is_full = fitted(measured, room)
+    if not is_full:
+        actions, has_all_actions = fitted(measured[:split], width - before[0].width - text.GAP)
+        if has_all_actions or len(columns) < len(measured):
+            results, has_all_results = fitted(measured[split:], room)
+            tables = text.grid([*before, *results, *after]), Text(), text.grid([before[0], *actions])
+            return list(tables), has_all_actions and has_all_results
+    return [text.grid([*before, *columns, *after])], is_full
 
 
 def detail(model: Model, name: str, outcome: Outcome) -> RenderableType:
     """One point in full, with its verdict if it has one."""
-    title = Text(name[:1].upper() + name[1:], "bold")
+    title = Text(text.capitalised(name), "bold")
     facts = []
     if point := judged(outcome):
         title.append(": ").append(verdicts.label(model, point))
@@ -126,7 +140,7 @@ def judged(outcome: Outcome) -> Any:
 
 def values(model: Model, outcome: Outcome, facts: Sequence[tuple[str, str]] = ()) -> Iterator[RenderableType]:
     """A table for each family, with a row for each member, and then all that is left."""
-    left = [Quantity(each.kind, each.name, each.values[0]) for each in quantities(model, [outcome])]
+    left = [replace(each, values=each.values[0]) for each in quantities(model, [outcome])]
     for role in model.roles:
         if role.index:
             own = [quantity for quantity in left if _is_by_member(model, role, quantity)]
@@ -185,7 +199,7 @@ def remarks(model: Model, point: Any) -> list[tuple[str, str]]:
     ]
     for believer, slopes in list((point.slopes or {}).items())[: text.LISTED_ENTRIES]:
         expected = [f"{opponent} by {text.brief(slope)}" for opponent, slope in slopes.items()]
-        said.append(("slope", f"per unit of its own action, {believer} expects to move {_some(expected)}"))
+        said.append(("slope", f"per unit of its own action, {believer} expects to move {text.some(expected)}"))
     if point.expectation_error:
         errors = {
             group: max(map(np.max, found.values()), default=0) for group, found in point.expectation_error.items()
@@ -199,7 +213,3 @@ def remarks(model: Model, point: Any) -> list[tuple[str, str]]:
         *point.notes,
     ]
     return said + [("note", note) for note in notes]
-
-
-def _some(items: Sequence[str]) -> str:
-    return ", ".join([*items[: text.LISTED_ENTRIES], *["…"] * (len(items) > text.LISTED_ENTRIES)])

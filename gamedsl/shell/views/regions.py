@@ -28,7 +28,7 @@ class Regions:
 
     @classmethod
     def of(cls, grid: "Grid", features: np.ndarray, name: Callable[..., str]) -> "Regions":
-        """Cells are of one kind if their features, along the last axis, get one name. The commonest kind comes first."""
+        """Cells are of one kind if their features, along the last axis, get one name. The commonest comes first."""
         kinds, codes = np.unique(features.reshape(grid.size, -1), axis=0, return_inverse=True)
         names, merged = np.unique([name(*kind) for kind in kinds.tolist()], return_inverse=True)
         order = np.argsort(-np.bincount(merged[codes.ravel()]), kind="stable")

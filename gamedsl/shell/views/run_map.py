@@ -28,7 +28,7 @@ def _kind(*occurs: bool) -> str:
 
 def table(runs: "RunMap", width: int) -> Iterator[RenderableType]:
     starts = text.counted(runs.status.shape[-1], "start")
-    yield text.heading(runs.model.title, f"learning over {text.joined(runs.grid.labels)}, from {starts}")
+    yield text.heading(runs.model.title, f"learning over {text.joined(runs.grid.labels)}, from {starts}", width)
     for number, rule in enumerate(runs.rules):
         yield Text()
         yield text.words(f"Rule {rule}", "bold underline")

@@ -11,6 +11,7 @@ from rich.text import Text
 from gamedsl.errors import listing
 from gamedsl.model.game import Model
 from gamedsl.shell.views import formulas, points, text, verdicts
+from gamedsl.shell.views.chart import Chart, Series
 from gamedsl.shell.views.text import Column
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_IN_FULL = 3
 MOST_REGIONS = 4
+MOST_SKETCHED = 9
 
 
 def numbered(solution: "Solution") -> Sequence["Point"]:
@@ -25,7 +27,7 @@ def numbered(solution: "Solution") -> Sequence["Point"]:
 
 
 def table(solution: "Solution", width: int) -> Iterator[RenderableType]:
-    yield text.heading(solution.model.title, finding(solution))
+    yield text.heading(solution.model.title, finding(solution), width)
     for block in (_points(solution, width), formulas.closed_forms(solution), formulas.sensitivities(solution, width)):
         if parts := list(block):
             yield Text()
@@ -38,7 +40,9 @@ def finding(solution: "Solution") -> str:
     if solution.conflict:
         return "no actions were found that meet all the constraints"
     kinds = Counter(point.verdict for point in solution.points)
-    first = "" if all(point.isolated for point in solution.equilibria) else "a continuum of {many}"
+    first = ""
+    if solution.equilibria and not any(point.isolated for point in solution.equilibria):
+        first = "a continuum of {many}"
     if not kinds["equilibrium"]:
         pure = "pure " if solution.concept == "nash" and not solution.model.simplices else ""
         first = f"there is no {pure}{{one}}" if solution.none_exists else "no {one} found"
@@ -51,14 +55,14 @@ def _points(solution: "Solution", width: int) -> Iterator[RenderableType]:
         return
     before = [points.numbering(len(shown)), Column("verdict", [verdicts.label(model, each) for each in shown], False)]
     after = [Column("learning", [verdicts.MOTION[point.stability] for point in shown], False)]
-    rows, is_full = points.rows(model, shown, before, after, width)
-    has_family = any(role.index for role in model.roles)
-    if len(shown) <= MOST_IN_FULL and (not is_full or (has_family and len(shown) == 1)):
+    tables, is_full = points.rows(model, shown, before, after, width)
+    is_lone_family = len(shown) == 1 and any(role.index for role in model.roles)
+    if len(shown) <= MOST_IN_FULL and (len(tables) > 1 or not is_full or is_lone_family):
         for number, point in enumerate(shown, 1):
             yield from [Text()] * (number > 1)
             yield points.detail(model, f"point {number}", point)
         return
-    yield rows
+    yield from tables
     yield from text.left_out(len(solution.points), "point")
     if said := _said_of(model, shown):
         yield Text()
@@ -84,15 +88,29 @@ def _said_of(model: Model, shown: Sequence["Point"]) -> list[tuple[str, str]]:
 def _spans(numbers: Sequence[int]) -> str:
     runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) > 1) + 1)
     spans = [f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
-    return ", ".join(spans[:5] + ["…"] * (len(spans) > 5))
+    return text.some(spans)
 
 
 def _meanings(solution: "Solution") -> Iterator[str]:
     """The words that a student may not know. That of an equilibrium is in the sentence on its proof."""
     for verdict in dict.fromkeys(point.verdict for point in solution.points):
         if verdict != "equilibrium" or solution.model.is_conjectural:
-            said = verdicts.name(solution.model, verdict)
-            yield f"{said[0].upper()}{said[1:]}: {verdicts.meaning(solution.model, verdict)}."
+            said = text.capitalised(verdicts.name(solution.model, verdict))
+            yield f"{said}: {verdicts.meaning(solution.model, verdict)}."
+    if len({point.stability for point in solution.points}) > 1:
+        yield "Learning: whether players who learn by small steps are drawn to the point."
+
+
+def sketch(solution: "Solution") -> Iterator[RenderableType]:
+    """The points in the plane by their numbers, or else the entries of the first."""
+    model, shown = solution.model, solution.points[:MOST_SKETCHED]
+    if model.size == 2 and shown:
+        series = [Series("", *point.z, False, str(number)) for number, point in enumerate(shown, 1)]
+        yield Chart("Points: {1} against {0}".format(*model.labels()), series[::-1])
+    elif shown:
+        yield Chart(
+            "The actions at point 1, entry by entry", [Series("", 1 + np.arange(model.size), shown[0].z, False, "*")]
+        )
 
 
 def _proofs(solution: "Solution") -> Iterator[str]:
@@ -135,5 +153,5 @@ def region(ranges: dict[str, tuple[np.ndarray, np.ndarray]]) -> str:
         ends = f"[{text.number(np.min(low), 4)}, {text.number(np.max(high), 4)}]"
         is_even = np.all(low == np.min(low)) and np.all(high == np.max(high))
         sharing.setdefault(f"{'in' if is_even else 'within'} {ends}", []).append(name)
-    said = [f"{', '.join(names[:8])}{', …' * (len(names) > 8)} {ends}" for ends, names in sharing.items()]
-    return "; ".join(said[:8] + ["…"] * (len(said) > 8))
+    said = [f"{text.some(names)} {ends}" for ends, names in sharing.items()]
+    return text.some(said, separator="; ")

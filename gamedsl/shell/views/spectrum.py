@@ -31,7 +31,7 @@ def rule_words(rule: str) -> str:
 def table(spectrum: "Spectrum", width: int) -> Iterator[RenderableType]:
     count = len(spectrum.points)
     yield text.heading(
-        spectrum.model.title, f"the spectrum of {rule_words(spectrum.rule)} at {text.counted(count, 'point')}"
+        spectrum.model.title, f"the spectrum of {rule_words(spectrum.rule)} at {text.counted(count, 'point')}", width
     )
     yield from map(text.words, spectrum.summary)
     for number, point in enumerate(spectrum.points[:MOST_IN_FULL], 1):
@@ -52,7 +52,7 @@ def _in_full(model: Model, number: int, point: "PointSpectrum") -> Iterator[Rend
     )
     facts = [("eigenvalues", text.eigenvalues(point.eigenvalues) + " (partial: the extreme ones)" * point.partial)]
     hessians = [f"{name}: {text.brief(values.squeeze(), 4)}" for name, values in point.hessians.items()]
-    facts += [("own Hessians", "; ".join(hessians[:6] + ["…"] * (len(hessians) > 6)))] * bool(hessians)
+    facts += [("own Hessians", text.some(hessians, separator="; "))] * bool(hessians)
     measures = {"max_rate": point.max_rate, "tau_star": point.tau_star, "rotation": point.rotation}
     known = [f"{name} {text.number(value, 4)}" for name, value in measures.items() if value is not None]
     facts.append(("stability", ", ".join([point.stability, *known])))
@@ -75,7 +75,7 @@ def _rows(spectrum: "Spectrum", width: int) -> RenderableType:
     return text.grid([before, *columns, *after])
 
 
-def sketch(spectrum: "Spectrum", width: int) -> Iterator[RenderableType]:
+def sketch(spectrum: "Spectrum") -> Iterator[RenderableType]:
     shown = spectrum.points[:MOST_SKETCHED]
     series = [Series("", 0, 0, False, "+")]
     for point in shown:

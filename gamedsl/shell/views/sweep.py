@@ -1,5 +1,6 @@
 """The tables of `sweep`: what kinds of point there are where, the events between, and the best points."""
 
+import itertools
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -39,7 +40,7 @@ def _kind(model: Model, equilibria: int, local: int, total: int, stable: int) ->
 
 def table(sweep: "Sweep", width: int) -> Iterator[RenderableType]:
     spans = [f"{text.counted(len(axis.values), 'value')} of {axis.label}" for axis in sweep.grid.axes]
-    yield text.heading(sweep.model.title, " by ".join(spans))
+    yield text.heading(sweep.model.title, " by ".join(spans), width)
     yield Text()
     yield from overview(regions(sweep), width)
     if sweep.events:
@@ -48,7 +49,7 @@ def table(sweep: "Sweep", width: int) -> Iterator[RenderableType]:
         yield from text.left_out(len(sweep.events), "event")
     if len(sweep.grid.axes) == 1 and (rows := _best_points(sweep)):
         yield Text()
-        yield _rows(sweep, rows, width)
+        yield from _rows(sweep, rows, width)
         if len(rows) < len(sweep.cells):
             yield text.words(
                 f"These are {len(rows)} of {len(sweep.cells):,} points; --out and --json have them all.", "dim"
@@ -82,7 +83,7 @@ def _best_points(sweep: "Sweep") -> list[tuple[float, Any]]:
     return rows[: text.MOST_ROWS]
 
 
-def _rows(sweep: "Sweep", rows: list[tuple[float, Any]], width: int) -> RenderableType:
+def _rows(sweep: "Sweep", rows: list[tuple[float, Any]], width: int) -> list[RenderableType]:
     values, found = zip(*rows, strict=True)
     before = [Column(sweep.grid.labels[0], text.numbers(values))]
     if any(point.verdict != "equilibrium" for point in found):
@@ -94,12 +95,12 @@ def _rows(sweep: "Sweep", rows: list[tuple[float, Any]], width: int) -> Renderab
 def stretches(branch: "Branch") -> Iterator[tuple[str, slice]]:
     """The parts of a branch that have one stability each."""
     changes = [0, *(1 + np.flatnonzero(branch.stability[1:] != branch.stability[:-1])), len(branch.stability)]
-    for start, end in zip(changes, changes[1:], strict=False):
+    for start, end in itertools.pairwise(changes):
         if end > start:
             yield str(branch.stability[start]), slice(start, end + 1)
 
 
-def sketch(sweep: "Sweep", width: int) -> Iterator[RenderableType]:
+def sketch(sweep: "Sweep") -> Iterator[RenderableType]:
     if len(sweep.grid.axes) > 1:
         return
     action, (axis,) = sweep.model.actions[0], sweep.grid.axes

@@ -1,5 +1,6 @@
 """Numbers, arrays and tables as all views write them. Every string becomes a Text, so that none is read as markup."""
 
+import itertools
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,10 +14,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from gamedsl.errors import printable
+from gamedsl.errors import printable, shortened
 
 DIGITS = 5
 ROUNDING_NOISE = 1e-12
+RUNAWAY = 1e6  # larger values may be those of a run that diverged, and must not make their neighbours look like noise
 MOST_ROWS = 30
 LISTED_ENTRIES = 6
 PRINTED_ENTRIES = 200
@@ -46,12 +48,23 @@ def number(value: Any, digits: int = DIGITS) -> str:
 def denoised(values: Any, relative: float = ROUNDING_NOISE) -> np.ndarray:
     """With 0 for what is lost in rounding beside the largest of the values."""
     values = np.asarray(values, float)
-    scale = np.abs(values[np.isfinite(values)]).max(initial=0.0)
-    return np.where(np.abs(values) < relative * scale, 0.0, values)
+    sizes = np.abs(values)
+    scale = sizes[sizes < RUNAWAY].max(initial=0.0)
+    return np.where(sizes < relative * scale, 0.0, values)
 
 
 def numbers(values: Any, digits: int = DIGITS) -> list[str]:
     return [number(value, digits) for value in denoised(values).ravel().tolist()]
+
+
+def estimates(values: np.ndarray, errors: np.ndarray, digits: int = DIGITS) -> list[str]:
+    """Each value with its standard error, where that would show in the column's digits."""
+    shows = errors > 10.0**-digits * np.abs(values[np.abs(values) < RUNAWAY]).max(initial=0.0)
+    plain = numbers(values, digits)
+    return [
+        f"{number(value, 3)} ±{number(error, 1)}" if is_shown else cell
+        for cell, value, error, is_shown in zip(plain, values, errors, shows, strict=True)
+    ]
 
 
 def brief(values: Any, digits: int = DIGITS, most: int = LISTED_ENTRIES) -> str:
@@ -72,8 +85,13 @@ def array(values: np.ndarray) -> Text:
 
 
 def assigned(values: Mapping[str, Any], digits: int = DIGITS) -> str:
-    shown = [f"{name} = {brief(value, digits)}" for name, value in list(values.items())[:LISTED_ENTRIES]]
-    return ", ".join(shown + ["…"] * (len(values) > LISTED_ENTRIES))
+    return some(f"{name} = {brief(value, digits)}" for name, value in values.items())
+
+
+def some(items: Iterable[str], most: int = LISTED_ENTRIES, separator: str = ", ") -> str:
+    """The first few, and an ellipsis for any others."""
+    shown = list(itertools.islice(items, most + 1))
+    return separator.join(shown[:most] + ["…"] * (len(shown) > most))
 
 
 def eigenvalue(value: complex, digits: int = 4, sign: str = "") -> str:
@@ -115,8 +133,16 @@ def words(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def heading(title: str, finding: str) -> Text:
-    return words(f"{title}: {finding}" if title else finding[:1].upper() + finding[1:], "bold")
+def heading(title: str, finding: str, width: int) -> Text:
+    """On one line if they fit."""
+    if title and cell_len(title + finding) + 2 <= width:
+        return words(f"{title}: {finding}", "bold")
+    lines = [shortened(title, 3 * width)] * bool(title) + [capitalised(finding)]
+    return Text("\n").join(words(line, "bold") for line in lines)
+
+
+def capitalised(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]
 
 
 def indented(renderable: Any) -> Padding:

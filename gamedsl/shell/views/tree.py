@@ -33,7 +33,7 @@ def table(tree: "Tree", width: int) -> Iterator[RenderableType]:
         text.counted(len(tree.solutions), "solution"),
         *[text.counted(len(tree.cycles), "cycle")] * bool(tree.cycles),
     ]
-    yield text.heading(tree.model.title, f"{text.joined(found)} from {text.counted(len(tree.rides), 'ride')}")
+    yield text.heading(tree.model.title, f"{text.joined(found)} from {text.counted(len(tree.rides), 'ride')}", width)
     yield Text()
     leaves = (*tree.solutions, *tree.cycles)[: text.MOST_ROWS]
     first_paths = {ride.number for leaf in leaves for ride in leaf.path}
@@ -51,7 +51,7 @@ def table(tree: "Tree", width: int) -> Iterator[RenderableType]:
         before = [points.numbering(len(leaves)), Column("verdict", labels, False)]
         after = [Column("rides", [str(leaf.rides) for leaf in leaves])]
         yield Text()
-        yield from points.rows_in_full(tree.model, numbered(tree)[: text.MOST_ROWS], before, after, width)
+        yield from points.rows(tree.model, numbered(tree)[: text.MOST_ROWS], before, after, width)[0]
         yield from text.left_out(len(numbered(tree)), "solution")
     yield Text()
     yield text.words(f"Optimised by {tree.rule} at rate {text.brief(tree.rate, 3, 0).removeprefix('all ')}.")
@@ -69,7 +69,7 @@ def _grow(node: rich_tree.Tree, tree: "Tree", start: int, parent: int | None, fi
         node.add(_described(tree, others[0]), style="dim")
     elif others:
         numbers = sorted({number for ride in others if (number := leaf_number(tree, ride))})
-        ends = [", ".join(f"#{number}" for number in numbers[:8]) + ", …" * (len(numbers) > 8)] * bool(numbers)
+        ends = [text.some(f"#{number}" for number in numbers)] * bool(numbers)
         ends += dict.fromkeys(ENDS[ride.status] for ride in others if ride.reached is None)
         node.add(Text(f"{len(others)} more rides → {'; '.join(ends)}", "dim"))
 

@@ -1,0 +1,148 @@
+"""The figure of `run`: paths over the field, objectives over time and path-angles; for many starts, the basins."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gamedsl.errors import GameError, listing
+from gamedsl.shell.figures import canvas
+from gamedsl.shell.figures.plane import Plane
+from gamedsl.shell.views import points as point_views
+from gamedsl.shell.views import runs as view
+from gamedsl.shell.views import text
+
+if TYPE_CHECKING:
+    from gamedsl.dynamics.runs import RuleRuns, Runs
+
+PARTS = ("paths", "objectives", "angle", "norm", "basins")
+LEAST_STARTS_FOR_BASINS = 50
+MOST_PATHS, MOST_OBJECTIVES, MOST_BASINS, MOST_DOTS = 50, 2, 7, 10_000
+DIVERGED_REACH = 4  # how far a diverging run is followed, in multiples of the size of all the rest
+
+
+def draw(
+    runs: "Runs",
+    figure: Any,
+    parts: Sequence[str] | None = None,
+    across: int = 3,
+    points: Sequence[Any] = (),
+    window: Any = None,
+) -> None:
+    """`parts` chooses the panels, `across` says how many stand in a row, and `points` are marked by their verdicts."""
+    parts = _default_parts(runs) if parts is None else parts
+    if not parts or set(parts) - set(PARTS):
+        raise GameError(f"the parts of this plot are among {listing(PARTS)}")
+    if {"angle", "norm"} & set(parts) and not runs.by_rule[0].path:
+        raise GameError("these runs have no path-angle", remedy="Run them with `path_angle=True`.")
+    runs = runs.with_history() if {"paths", "objectives"} & set(parts) else runs
+    choices: dict[str, list[Callable[[Axes], None]]] = {
+        "paths": [partial(_paths, runs, points, window)] * (runs.model.size > 1),
+        "objectives": [partial(_objective, runs, role) for role in range(min(MOST_OBJECTIVES, len(runs.model.roles)))],
+        "angle": [partial(_along_line, runs, "angle")],
+        "norm": [partial(_along_line, runs, "norm")],
+        "basins": [partial(_basins, runs, batch, window) for batch in runs.by_rule],
+    }
+    painters = [painter for part in parts for painter in choices[part]] or choices["objectives"]
+    size = (4.4, 4.6) if "basins" in parts else canvas.PANEL
+    for axes, painter in zip(canvas.panels(figure, len(painters), size, across), painters, strict=True):
+        painter(axes)
+    if "basins" not in parts:
+        canvas.legend(figure)
+
+
+def _default_parts(runs: "Runs") -> list[str]:
+    is_crowd = len(runs.by_rule[0].steps) >= LEAST_STARTS_FOR_BASINS
+    return (["basins"] if is_crowd else ["paths", "objectives"]) + ["angle", "norm"] * bool(runs.by_rule[0].path)
+
+
+def _traced(runs: "Runs") -> list[tuple[Any, dict[str, Any]]]:
+    """Each run that is drawn, with its rule's line."""
+    return [
+        (
+            batch.run(start),
+            {**canvas.line_style(number), "label": batch.rule, "lw": 1.6 if len(batch.steps) < 5 else 0.8},
+        )
+        for number, batch in enumerate(runs.by_rule)
+        for start in range(min(len(batch.steps), MOST_PATHS))
+    ]
+
+
+def _within_reach(traced: Sequence[tuple[Any, Any]], values: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The rows of each run's values, with those of a diverging run ending before they would dwarf the others."""
+    calm = [rows[:1] if run.status == "diverged" else rows for (run, _), rows in zip(traced, values, strict=True)]
+    sizes = np.abs(np.concatenate(calm))
+    reach = DIVERGED_REACH * (sizes[np.isfinite(sizes)].max(initial=0.0) or 1.0)
+    return [rows[np.cumprod(np.abs(rows).reshape(len(rows), -1).max(axis=1) <= reach, dtype=bool)] for rows in values]
+
+
+def _paths(runs: "Runs", points: Sequence[Any], window: Any, axes: Axes) -> None:
+    traced, first = _traced(runs), runs.by_rule[0]
+    paths = [run.history.outcome.z for run, _ in traced]
+    seen = np.vstack([*_within_reach(traced, paths), *(point.z for point in points)])
+    plane = Plane.of(runs.model, seen)
+    window = plane.window(seen, window)
+    plane.streams(axes, window, first.learner, first.setting, f"field of {first.rule}")
+    for (run, look), path in zip(traced, paths, strict=True):
+        axes.plot(*plane.project(np.clip(path, -1e30, 1e30)), **look, zorder=3)
+        if run.status == "converged":
+            axes.plot(*plane.project(path[-1]), "o", color=look["color"], markersize=5, zorder=4)
+    axes.plot(*plane.project(first.starts[:MOST_PATHS]), "P", color="black", markersize=6, label="start", zorder=4)
+    plane.mark(axes, points, numbered=False)
+    plane.frame(axes, window)
+
+
+def _objective(runs: "Runs", role: int, axes: Axes) -> None:
+    traced = _traced(runs)
+    labels, curves = zip(
+        *(list(view.objective_curves(runs.model, run.history, role + 1))[role] for run, _ in traced), strict=True
+    )
+    for (run, look), values in zip(traced, _within_reach(traced, curves), strict=True):
+        axes.plot(run.history.step[: len(values)], values, **look)
+    axes.set(xlabel="step", ylabel=labels[0])
+    lengths = [run.steps for run, _ in traced if run.status != "diverged"]
+    if lengths and max(lengths) > 20 * max(min(lengths), 5):
+        axes.set_xscale("symlog", linthresh=10)
+        axes.set_xlim(left=0)
+
+
+def _along_line(runs: "Runs", measure: str, axes: Axes) -> None:
+    for run, look in _traced(runs):
+        axes.plot(run.path.t, getattr(run.path, measure), **look)
+    axes.axhline(0, color=canvas.GREY, linewidth=0.6, zorder=0)
+    axes.set(xlabel="from the start (0) to the end (1)", ylabel=f"path-{measure}")
+    if measure == "angle":
+        axes.set_ylim(-1.05, 1.05)
+
+
+def _basins(runs: "Runs", batch: "RuleRuns", window: Any, axes: Axes) -> None:
+    """In a plane, each start by where it ends. Otherwise where the starts end, by what the first two players get."""
+    model, plane = runs.model, Plane.of(runs.model, batch.final.z)
+    if plane.is_exact:
+        places, ends = plane.project(batch.starts), plane.project(batch.final.z)
+        settled = [group.mean.z for group in batch.groups if group.alike and group.status == "converged"]
+        plane.frame(axes, plane.window(np.vstack([batch.starts, *settled]), window))
+    else:
+        objectives = np.column_stack(list(batch.final.objectives.values()))
+        places = ends = objectives.T[[0, min(1, model.player_count - 1)]]
+        names = [point_views.objective_name(model, player) for player in (0, min(1, model.player_count - 1))]
+        axes.set(xlabel=f"final {names[0]}", ylabel=f"final {names[1]}")
+    numbers = {group: number for number, (_, group) in enumerate(view.groups(runs), 1)}
+    size = np.clip(110 / np.sqrt(min(len(batch.steps), MOST_DOTS)), 1.5, 6) if plane.is_exact else 6
+    for rank, group in enumerate(sorted(batch.groups, key=lambda group: -len(group.members))):
+        if rank >= MOST_BASINS:
+            axes.plot(
+                *places[:, group.members], ".", color=canvas.GREY, ms=size, label="others" * (rank == MOST_BASINS)
+            )
+            continue
+        look: Any = {"color": (*canvas.COLOURS, "black")[rank], "marker": canvas.MARKERS[rank], "linestyle": ""}
+        label = f"{numbers[group]}: {group.status}, {text.counted(len(group.members), 'start')}"
+        dots = places[:, group.members[group.members < MOST_DOTS]]
+        axes.plot(*dots, **look, markersize=size, markeredgewidth=0, alpha=0.75, label=label, rasterized=True)
+        if group.alike:
+            axes.plot(*ends[:, group.members[0]], **look, markersize=9, markeredgecolor="black", zorder=5)
+            canvas.tag(axes, str(numbers[group]), *ends[:, group.members[0]])
+    axes.set_title(batch.rule if batch.rule != "file" or len(runs.by_rule) > 1 else "")
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, markerscale=6 / size, columnspacing=0.5)
