@@ -1,5 +1,6 @@
 """What `--vary` names, and the grid of values that it spans."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from gamedsl.language.context import described
 from gamedsl.language.parse import parse_expression
 from gamedsl.language.values import numbers
 from gamedsl.model.evaluate import NUMPY, Array, Backend
-from gamedsl.model.game import entry_labels
+from gamedsl.model.game import Model, entry_labels
 
 DEFAULT_POINTS = 21
 USAGE = "Write `--vary c=0..1` or `--vary n=2,3,5`; in Python, `c=(0, 1)` or `n=[2, 3, 5]`."
@@ -60,6 +61,29 @@ class Grid:
 
     def named(self, values: np.ndarray) -> dict[str, float]:
         return dict(zip(self.labels, values.tolist(), strict=True))
+
+    def text(self, values: np.ndarray) -> str:
+        return ", ".join(f"{label} = {value:.6g}" for label, value in self.named(values).items())
+
+    def moved(self, model: Model) -> set[str]:
+        """The varied params, and those that follow them."""
+        names = {axis.name for axis in self.axes}
+        for name, definition in model.definitions.items():
+            if definition.names("param") & names:
+                names.add(name)
+        return names
+
+    def reshapes(self, model: Model) -> bool:
+        """Whether each cell is a game of its own: a size changes, or an array follows the other axis."""
+        if any(axis.name in model.structural for axis in self.axes):
+            return True
+        pairs = itertools.permutations(self.axes, 2)
+        return any(b.at and b.name != a.name and b.name in Grid((a,)).moved(model) for a, b in pairs)
+
+    def require_entries(self, params: Mapping[str, Array]) -> None:
+        for axis in self.axes:
+            if axis.at and any(np.greater_equal(axis.at, params[axis.name].shape)):
+                raise GameError(f"there is no `{axis.label}`: `{axis.name}` is {described(params[axis.name].shape)}")
 
     def changes(self, params: Mapping[str, Array], values: Array, backend: Backend = NUMPY) -> dict[str, Array]:
         """The whole params that one value an axis changes."""

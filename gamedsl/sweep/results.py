@@ -21,6 +21,11 @@ class Sample:
     def to_dict(self) -> dict[str, Any]:
         return plain({"params": self.params, "points": self.points})
 
+    def records(self) -> Iterator[dict[str, Any]]:
+        """A sample without points has a row too, with no verdict."""
+        for row in [point.record() for point in self.points] or [{"verdict": None}]:
+            yield {f"param {label}" if label in row else label: value for label, value in self.params.items()} | row
+
 
 @dataclass(frozen=True, eq=False)
 class Event:
@@ -55,7 +60,7 @@ class Sweep(Result):
     grid: Grid
     samples: Sequence[Sample]  # one a cell of the grid, each built when it is read
     cells: np.ndarray  # for each point of each sample, its cell, …
-    verdicts: np.ndarray  # … its verdict …
+    verdicts: np.ndarray  # … its verdict, as bytes, …
     stabilities: np.ndarray  # … and its stability
     events: tuple[Event, ...] = ()
     branches: tuple[Branch, ...] = ()
@@ -65,7 +70,7 @@ class Sweep(Result):
         """How many points of a kind each sample has, shaped like the grid."""
         chosen = np.ones(len(self.cells), bool)
         for wanted, words in ((verdict, self.verdicts), (stability, self.stabilities)):
-            chosen &= wanted is None or words == wanted
+            chosen &= wanted is None or words == wanted.encode()
         return np.bincount(self.cells[chosen], minlength=self.grid.size).reshape(self.grid.shape)
 
     def to_dict(self) -> dict[str, Any]:
@@ -75,6 +80,9 @@ class Sweep(Result):
             "branches": [branch.to_dict(self.model) for branch in self.branches],
             "notes": list(self.notes),
         }
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        return (row for sample in self.samples for row in sample.records())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,204 @@
+"""The judged points of a run of cells: all in one batch where that is sound, and otherwise by `solve`, cell by cell."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gamedsl.compiler.program import program
+from gamedsl.equilibria.conditions import System, rows_of
+from gamedsl.equilibria.corners import has_corners
+from gamedsl.equilibria.deviations import Replies
+from gamedsl.equilibria.judge import verdicts
+from gamedsl.equilibria.kinks import on_kinks
+from gamedsl.equilibria.linearise import is_dense, linearise
+from gamedsl.equilibria.sensitivity import quantities
+from gamedsl.equilibria.solution import Point, ranked
+from gamedsl.equilibria.solve import judge, solve, system_of
+from gamedsl.equilibria.stability import active_sets, spectra
+from gamedsl.equilibria.starts import reach
+from gamedsl.errors import Diagnostic, GameError
+from gamedsl.language.check import Checked
+from gamedsl.results import Outcome
+from gamedsl.sweep.axes import Grid
+from gamedsl.sweep.cluster import Portable
+from gamedsl.sweep.convex import convex_throughout
+from gamedsl.sweep.roots import MOST_ROOTS, Located, Search, in_search
+
+FEW_CELLS = 64  # up to here each cell gets all of `solve`, its proofs included
+CHUNK_NUMBERS = 400_000
+CHUNK_CELLS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Judged points as arrays with one row each, in the order of their cells."""
+
+    cell: np.ndarray
+    w: np.ndarray
+    error: np.ndarray
+    verdict: np.ndarray
+    stability: np.ndarray
+    eigenvalues: np.ndarray  # filled up with NaN
+    sides: np.ndarray
+    on_kink: np.ndarray
+    values: dict[str, dict[str, np.ndarray]]  # the objectives, the reports and the multipliers
+    replies: Replies | None  # None where convexity proves every verdict
+
+    def point(self, system: System, row: int) -> Point:
+        model, z, eigenvalues = system.model, self.w[row, system.actions], self.eigenvalues[row]
+        objectives = {role.name: self.values["objectives"][role.name] for role in model.roles}
+        reports = {name: self.values["reports"][name] for name in model.reports}
+        return Point(
+            **vars(Outcome(self.w[:, system.actions], {}, objectives, reports).row(row))
+            | {"actions": model.unflatten(z)},
+            w=self.w[row],
+            verdict=self.verdict[row].decode(),
+            stability=self.stability[row].decode(),
+            eigenvalues=eigenvalues[~np.isnan(eigenvalues)],
+            residual=float(self.error[row]),
+            proved=self.replies is None,
+            deviation=self.replies and self.replies.deviation(system, row, z),
+            multipliers=tuple(self.values["multipliers"][part.name][row] for part in model.constraints),
+            active=self.sides[row],
+            on_kink=bool(self.on_kink[row]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    start: int
+    stop: int
+    table: Table | None
+    alone: dict[int, tuple[Point, ...]]  # the cells that were solved on their own
+    notes: dict[str, int]  # each with the first cell that gave it
+
+    def points(self, system: System, cell: int) -> list[Point]:
+        if cell in self.alone or not self.table:
+            return list(self.alone[cell])
+        rows = range(*np.searchsorted(self.table.cell, [cell, cell + 1]))
+        return list(ranked(self.table.point(system, row) for row in rows))
+
+    def kinds(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """In parts: each point's cell, verdict and stability."""
+        if self.table:
+            yield self.table.cell, self.table.verdict, self.table.stability
+        listed = [(cell, point.verdict, point.stability) for cell, points in self.alone.items() for point in points]
+        yield tuple(np.array([row[k] for row in listed], kind) for k, kind in enumerate((int, "S", "S")))  # type: ignore[misc]
+
+    def solutions(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each isolated point's cell, and its unknowns."""
+        if self.table:
+            yield from zip(self.table.cell.tolist(), self.table.w, strict=True)
+        yield from ((cell, point.w) for cell, points in self.alone.items() for point in points if point.isolated)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that a worker needs. The game has the params of the middle cell."""
+
+    portable: Portable
+    grid: Grid
+    cells: range
+    seed: int
+    hints: tuple[np.ndarray, np.ndarray] | None = field(default=None, repr=False)  # cells, and rows of w near roots
+
+
+def game_at(game: Checked, grid: Grid, values: np.ndarray) -> Checked:
+    """The game checked again with one value an axis, so that a value which spoils it is refused."""
+    try:
+        if (
+            len(whole := {axis.name: value for axis, value in zip(grid.axes, values, strict=True) if not axis.at})
+            == 1
+            < len(values)
+        ):
+            game = game.with_params(whole)  # the array whose entry is varied may follow it
+        grid.require_entries(game.model.params)
+        return game.with_params(grid.changes(game.model.params, values))
+    except GameError as error:
+        cause = Diagnostic(f"the game is not valid at {grid.text(values)}", remedy="Vary it over other values.")
+        raise GameError.gather([*error.diagnostics, cause]) from None
+
+
+def is_batched(system: System, grid: Grid) -> bool:
+    """Whether Newton's method finds every kind of point, and one program serves every cell."""
+    model = system.model
+    ends = [end for action in model.actions for end in action.search or ()]
+    moves_region = any(end.names("param") & grid.moved(model) for end in ends)
+    plain = model.concept in ("nash", "generalized") and system.expectation.exact and not has_corners(system)
+    return plain and is_dense(system) and grid.size > FEW_CELLS and not (moves_region or grid.reshapes(model))
+
+
+def cells_per_chunk(system: System, grid: Grid) -> int:
+    return int(np.clip(CHUNK_NUMBERS // system.size**2, 16, CHUNK_CELLS)) if is_batched(system, grid) else 1
+
+
+@np.errstate(all="ignore")
+def solved(job: Job) -> Chunk:
+    game, grid = job.portable.game, job.grid
+    system, table, doubtful = system_of(game.model), None, list(job.cells)
+    hints = job.hints or (np.zeros(0, int), np.zeros((0, system.size)))
+    if is_batched(system, grid):
+        search = Search(system, grid, job.cells, job.seed)
+        roots = search.roots((hints[0] - job.cells.start, hints[1]))
+        roots = roots.take(np.flatnonzero(in_search(game.model, roots.w[:, system.actions])))
+        odd = np.bincount(roots.cell, minlength=len(job.cells)) > MOST_ROOTS
+        odd[roots.cell[~roots.regular]] = True
+        hints, doubtful = (roots.cell + job.cells.start, roots.w), (job.cells.start + np.flatnonzero(odd)).tolist()
+        plain = np.flatnonzero(~odd[roots.cell])
+        if len(plain):
+            table = _judged(search, roots.take(plain[np.argsort(roots.cell[plain], kind="stable")]))
+    alone: dict[int, tuple[Point, ...]] = {}
+    notes: dict[str, int] = {}
+    for cell in doubtful:
+        near = hints[1][hints[0] == cell, system.actions]
+        alone[cell], own_notes = _alone(game_at(game, grid, grid.values(cell)), near, job.seed)
+        notes = dict.fromkeys(own_notes, cell) | notes
+    return Chunk(job.cells.start, job.cells.stop, table, alone, notes)
+
+
+def _alone(game: Checked, hints: np.ndarray, seed: int) -> tuple[tuple[Point, ...], tuple[str, ...]]:
+    """What `solve` finds, and what it missed of the points that neighbouring cells suggest."""
+    solution = solve(game, seed=seed)
+    points = list(solution.points)
+    if len(hints) and not solution.coverage.complete and all(point.isolated for point in points):
+        system = system_of(game.model)
+
+        def is_new(z: np.ndarray) -> bool:
+            near = 1e-4 * reach(system, z[None])[0]
+            return in_search(game.model, z[None])[0] and not any((np.abs(p.z - z) <= near).all() for p in points)
+
+        if missed := [z for z in hints[:MOST_ROOTS] if is_new(z)]:
+            points.extend(point for point in judge(game, np.array(missed)) if point and is_new(point.z))
+    return ranked(points), solution.notes
+
+
+def _judged(search: Search, roots: Located) -> Table:
+    system, varied = search.system, rows_of(search.varied, roots.cell)
+    linear, convex = linearise(system, roots.w, varied), convex_throughout(system.model, search.grid)
+    judged, found = verdicts(linear, convex), spectra(linear)
+    eigenvalues = np.full((len(roots.w), system.model.size), np.nan, complex)
+    for row, spectrum in enumerate(found):
+        eigenvalues[row, : len(spectrum.eigenvalues)] = spectrum.eigenvalues
+    return Table(
+        cell=search.cells[roots.cell],
+        w=roots.w,
+        error=roots.error,
+        verdict=judged.verdict.astype("S"),
+        stability=np.array([spectrum.stability for spectrum in found], "S"),
+        eigenvalues=eigenvalues,
+        sides=active_sets(linear)[0].astype(np.int8),
+        on_kink=on_kinks(system, roots.w),
+        values=values_at(system, roots.w, varied),
+        replies=None if convex.all() else judged.replies,
+    )
+
+
+def values_at(system: System, w: np.ndarray, varied: Any) -> dict[str, dict[str, np.ndarray]]:
+    def evaluate(w: Any, varied: Any, params: Any) -> Any:
+        values = quantities(system, w, system.merged(varied, params))
+        del values["actions"]
+        return values | {"multipliers": system.functions.multipliers(w[system.prices])}
+
+    return program((*system.key, "values"), evaluate, (0, 0, None))(w, varied, system.resident_params)

@@ -1,0 +1,190 @@
+"""Follows every curve of solutions that can be reached from some known ones, each stretch once."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gamedsl import limits
+from gamedsl.progress import report
+from gamedsl.sweep import switching
+from gamedsl.sweep.curves import FREE, SLACK, Arc, Family, Node, advanced, node_at, oriented
+from gamedsl.sweep.events import Happening, Lost, at_bound, bifurcations, climb, first_bound, real_parts
+
+FIRST_STEP, LONGEST_STEP, CAREFUL_STEP, SHORTEST_STEP = 0.0093, 0.041, 2.3e-4, 1e-10
+STRAIGHT = np.cos(0.2)
+OVERSHOOT = 2e-3  # past the range's ends, so that an event on an end is seen from both sides
+MOST_WORK = 30_000  # steps of a small game
+RANKS = {"bound": 0, "branch": 1, "fold": 2, "hopf": 3}  # where several coincide, the first names the event
+
+
+@dataclass(eq=False)
+class Stretch:
+    """The points of one run of steps, with the eigenvalues at each."""
+
+    points: list[np.ndarray] = field(default_factory=list)
+    eigenvalues: list[np.ndarray] = field(default_factory=list)
+    on_event: list[bool] = field(default_factory=list)
+
+    def add(self, node: Node, on_event: bool = False) -> None:
+        self.on_event.append(on_event)
+        self.points.append(node.y)
+        self.eigenvalues.append(node.eigenvalues)
+
+
+class Atlas:
+    """What is known of the curves over a range of t."""
+
+    def __init__(self, family: Family, low: float, high: float) -> None:
+        self.family, self.low, self.high = family, low, high
+        self.stretches: list[Stretch] = []
+        self.happenings: list[Happening] = []
+        self.stalls: list[float] = []  # values of t at which a curve could not be followed
+        self.skipped_large = False
+        self.work = 0.0
+        self._arcs: list[Arc] = []
+        self._spans = np.zeros((MOST_WORK, 2))  # for each arc, the values of t near it
+        self._waiting: deque[Node] = deque()
+
+    @property
+    def exhausted(self) -> bool:
+        return self.work >= MOST_WORK
+
+    def explore(self, y: np.ndarray) -> None:
+        """Follow the curve through a solution, unless it is known, and all that branch from it."""
+        if self.exhausted or self._covers(y):
+            return
+        sides = self.family.resting(y)
+        if (sides == FREE).sum() > limits.FOLLOWED_UNKNOWNS:
+            self.skipped_large = True
+        elif (node := node_at(self.family, y, sides, y)) and (node := oriented(self.family, y, node.held)):
+            # A sample may lie exactly on an event, and one that a curve starts from would go unseen.
+            self._waiting.extend(switching.stepped_off(node))
+        while self._waiting and not self.exhausted:
+            self._follow_both_ways(self._waiting.popleft())
+
+    def crossings(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the curves pass the given sorted values of t: the number of the value, and roughly the solution."""
+        numbers, points = [np.zeros(0, int)], []
+        for arc in self._arcs:
+            s = np.linspace(0, 1, 33)
+            t = arc.at(s)[:, -1]
+            first, last = np.searchsorted(values, t.min()), np.searchsorted(values, t.max(), "right")
+            number, part = np.nonzero(np.diff(t > values[first:last, None], axis=1))
+            share = (values[first + number] - t[part]) / (t[part + 1] - t[part])
+            numbers.append(first + number)
+            points.extend(arc.at(s[part] + share * s[1])[:, :-1])
+        return np.concatenate(numbers), np.array(points)
+
+    def _follow_both_ways(self, seed: Node | None) -> None:
+        if seed and (seed.held != seed.sides).any():
+            seed = oriented(self.family, seed.y, seed.held)
+        if seed and self._within(seed, slack=10 * OVERSHOOT) and not self._covers(seed.y, seed):
+            back, ahead = self._follow(seed.heading(-seed.tangent)), self._follow(seed)
+            pairs = zip(vars(back).values(), vars(ahead).values(), strict=True)
+            self.stretches.append(Stretch(*(first[:0:-1] + second for first, second in pairs)))
+
+    def _follow(self, node: Node) -> Stretch:
+        stretch, length, earlier = Stretch(), FIRST_STEP, node
+        stretch.add(node)
+        while not self.exhausted:
+            self.work += 1 + (len(node.moving) / 30) ** 2 + len(node.y) / 1000
+            report("Following branches", len(self._arcs) % 1000, 1000)
+            try:
+                end, found = _step(node, length)
+            except Lost:
+                if (length := length / 3) < SHORTEST_STEP:
+                    self._stall(node, earlier)
+                    break
+                continue
+            if self._covers(Arc.between(node, end).at(0.01), node) and self._covers(end.y, end):
+                break
+            self._record(node, end)
+            for happening in found:
+                self._notice(happening)
+                stretch.add(happening.node, on_event=True)
+            if found and found[-1].kind == "bound":
+                break
+            stretch.add(end)
+            if not self._within(end) and (not self.family.contains(end.y) or self._departs(end)):
+                break
+            node, length, earlier = end, _next_length(node, end, length), node if length > 1e-6 else earlier
+        return stretch
+
+    def _within(self, node: Node, slack: float = OVERSHOOT) -> bool:
+        room = slack * node.scale[-1]
+        return self.low - room <= node.y[-1] <= self.high + room and self.family.contains(node.y)
+
+    def _departs(self, node: Node) -> bool:
+        return (node.y[-1] - self.low) * node.tangent[-1] >= 0
+
+    def _record(self, start: Node, end: Node) -> None:
+        if end.length(end.y - start.y) > 0:
+            arc = Arc.between(start, end)
+            t, room = arc.at(np.linspace(0, 1, 5))[:, -1], 0.02 * end.length(end.y - start.y) * end.scale[-1]
+            self._spans[len(self._arcs)] = t.min() - room, t.max() + room
+            self._arcs.append(arc)
+
+    def _covers(self, y: np.ndarray, node: Node | None = None) -> bool:
+        """Whether y lies on a known arc; with a node, on one that runs the same way."""
+        spans, scale = self._spans[: len(self._arcs)], self.family.scale(y)
+        for number in np.flatnonzero((spans[:, 0] <= y[-1]) & (y[-1] <= spans[:, 1])):
+            arc = self._arcs[number]
+            if (s := arc.passes(y, scale)) is not None and (not node or abs(node.cosine(arc.direction(s))) > 0.999):
+                return True
+        return False
+
+    def _stall(self, node: Node, earlier: Node) -> None:
+        """The field may jump or lose its derivative on a bound, which the steps can then only approach."""
+        closing = (node.margins < 1e-6) & (earlier.margins > 2 * np.maximum(node.margins, SLACK))
+        if closing.any():
+            self._notice(at_bound(node, closing, earlier))
+        elif beyond := switching.past_corner(node):
+            self._waiting.append(beyond)
+        elif self._within(node, slack=-1e-6):
+            self.stalls.append(float(node.y[-1]))
+
+    def _notice(self, happening: Happening) -> None:
+        node = happening.node
+        if not self._within(node):
+            return
+        for number, known in enumerate(self.happenings):
+            # Seen from a curve that turns there, a branch point looks like a fold, and one less exactly placed.
+            near = 1e-7 if known.kind == happening.kind == "bound" else 1e-5
+            if abs(known.node.y[-1] - node.y[-1]) < near * node.scale[-1] and _distance(known.node, node) < near:
+                if RANKS[happening.kind] < RANKS[known.kind]:
+                    self.happenings[number] = happening
+                elif happening.kind == known.kind:
+                    return
+                break
+        else:
+            self.happenings.append(happening)
+        self._waiting.extend(switching.leaving(happening))
+
+
+def _distance(first: Node, second: Node) -> float:
+    return float(np.abs((first.y - second.y) / second.scale).max())
+
+
+def _step(node: Node, length: float) -> tuple[Node, list[Happening]]:
+    """The next point, which is short of `length` where the active set changes, and what happens on the way."""
+    end = advanced(node, length)
+    if end is None or end.cosine(node.tangent) < STRAIGHT:
+        raise Lost
+    if end.feasible:
+        return end, bifurcations(node, end)
+    bound = first_bound(node, end)
+    moved = node.length(bound.node.y - node.y) > SHORTEST_STEP
+    return bound.node, [*(bifurcations(node, bound.node) if moved else []), bound]
+
+
+def _next_length(start: Node, end: Node, length: float) -> float:
+    """Steps slow down where a quantity heads for zero, so that none can dip below it and return unseen."""
+    before, after = (np.concatenate([real_parts(n), n.margins.ravel(), [climb(n)]]) for n in (start, end))
+    longest = min(LONGEST_STEP, length * (2 if end.cosine(start.tangent) > np.sqrt(STRAIGHT) else 1))
+    if len(before) != len(after):
+        return longest
+    closing = np.isfinite(before) & (np.sign(before) * np.sign(after) > 0) & (np.abs(after) < np.abs(before))
+    closing[-1 - end.margins.size : -1] &= end.margins.ravel() > SLACK
+    steps_left = after[closing] / (before[closing] - after[closing])
+    return min(longest, max(CAREFUL_STEP, 1.37 * length * steps_left.min(initial=np.inf)))

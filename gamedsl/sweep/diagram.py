@@ -1,0 +1,136 @@
+"""The bifurcation diagram of a game over one range: its branches, and the events on them in the game's own words."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gamedsl import limits
+from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.linearise import is_dense
+from gamedsl.equilibria.solve import judge  # noqa
+from gamedsl.equilibria.stability import stability_of
+from gamedsl.language.check import Checked
+from gamedsl.results import Outcome
+from gamedsl.sweep.axes import Axis, Grid
+from gamedsl.sweep.chunks import values_at
+from gamedsl.sweep.continuation import Atlas, Stretch
+from gamedsl.sweep.events import Happening
+from gamedsl.sweep.family import GameFamily
+from gamedsl.sweep.results import Branch, Event
+from gamedsl.sweep.roots import Search, in_search, varied_params
+
+SCOUTS = 211  # values of the param that are searched afresh, however few the samples are
+AT_END = 1e-8
+WORDS = {
+    "fold": "two points meet and vanish",
+    "branch": "branches cross",
+    "hopf": "a complex pair of eigenvalues crosses the imaginary axis",
+}
+
+
+class Diagram:
+    def __init__(self, game: Checked, system: System, grid: Grid, seed: int) -> None:
+        self.game, self.system, self.grid = game, system, grid
+        self.axis = grid.axes[0]
+        self.low, self.high = self.axis.values[[0, -1]]
+        self.atlas: Atlas | None = None
+        # The points of a game with leaders are more than roots: only `solve` can tell which roots they are.
+        if game.model.concept != "stackelberg" and is_dense(system):
+            self._scout(seed)
+
+    def _scout(self, seed: int) -> None:
+        count = SCOUTS if self.system.size <= 30 else 9
+        values = self.low + (self.high - self.low) * (np.arange(count) + 0.382) / count
+        scouts = Grid((Axis(self.axis.label, self.axis.name, self.axis.at, values, continuous=True),))
+        roots = Search(self.system, scouts, range(count), seed).roots(effort=4)
+        roots = roots.take(np.flatnonzero(in_search(self.game.model, roots.w[:, self.system.actions])))
+        self.follow(zip(values[roots.cell], roots.w, strict=True))
+
+    @np.errstate(all="ignore")
+    def follow(self, solutions: Iterable[tuple[float, np.ndarray]]) -> None:
+        """Add the branches through these solutions, each given with the param's value."""
+        points = np.array([np.append(w, value) for value, w in solutions if len(w) == self.system.size])
+        if len(points) and not self.atlas:
+            self.atlas = Atlas(GameFamily(self.system, self.grid, points[:, :-1]), self.low, self.high)
+        for y in points:
+            self.atlas.explore(y)  # type: ignore[union-attr]
+
+    def crossings(self) -> tuple[np.ndarray, np.ndarray]:
+        """The samples that the branches pass, and about where."""
+        cells, w = self.atlas.crossings(self.axis.values) if self.atlas else (np.zeros(0, int), np.zeros(0))
+        return cells, w.reshape(-1, self.system.size)
+
+    def events(self) -> tuple[Event, ...]:
+        room = AT_END * (self.high - self.low)
+        found = (
+            [h for h in self.atlas.happenings if self.low - room <= h.node.y[-1] <= self.high + room]
+            if self.atlas
+            else []
+        )
+        found = [happening for happening in found if self._counts(happening)]
+        return tuple(map(self._event, sorted(found, key=lambda h: np.float32(h.node.y[[-1, 0]]).tolist())))
+
+    def _counts(self, happening: Happening) -> bool:
+        y, model = happening.node.y, self.game.model
+        z = y[None, self.system.actions]
+        if model.concept == "stackelberg" and happening.kind == "hopf":
+            return False
+        return bool(in_search(model, z)[0])
+
+    def _event(self, happening: Happening) -> Event:
+        node, model = happening.node, self.game.model
+        y = np.where(np.abs(node.y) < 1e-9 * node.scale, 0.0, node.y)
+        value = y[-1:].clip(self.low, self.high)
+        values = values_at(self.system, y[None, :-1], varied_params(self.system, self.grid, value[None]))
+        z = y[None, self.system.actions]
+        objectives = {role.name: values["objectives"][role.name] for role in model.roles}
+        outcome = Outcome(z, model.unflatten(z), objectives, {name: values["reports"][name] for name in model.reports})
+        words = WORDS.get(happening.kind) or self._bound_words(happening)
+        return Event(happening.kind, self.grid.named(value), outcome.row(0), words)
+
+    def _bound_words(self, happening: Happening) -> str:
+        assert happening.changing is not None
+        system, model = self.system, self.game.model
+        phrases = []
+        for side, unknown in happening.changing[:4]:
+            if unknown < model.size:
+                phrases.append(f"{model.labels()[unknown]} meets its {('lower', 'upper')[side]} bound")
+            elif unknown < system.prices.stop:
+                statement = model.constraints[system.functions.row_statements[unknown - system.prices.start]]
+                phrases.append(f"constraint {statement.name} starts or stops binding")
+            else:
+                phrases.append("the point meets a kink")
+        more = f"; and {len(happening.changing) - 4} more" if len(happening.changing) > 4 else ""
+        return "; ".join(dict.fromkeys(phrases)) + more
+
+    def branches(self) -> tuple[Branch, ...]:
+        parts = [part for stretch in self.atlas.stretches for part in self._cut(stretch)] if self.atlas else []
+        return tuple(parts)
+
+    def _cut(self, stretch: Stretch) -> Iterable[Branch]:
+        """The parts of a stretch within the range. Between a marginal point and another, the other decides."""
+        y, words = np.array(stretch.points), np.array([stability_of(values) for values in stretch.eigenvalues])
+        exact = np.array(stretch.on_event)
+        between = np.where(exact[:-1] | (words[:-1] == "marginal"), words[1:], words[:-1])
+        t = y[:, -1]
+        shown = (np.maximum(t[:-1], t[1:]) >= self.low) & (np.minimum(t[:-1], t[1:]) <= self.high)
+        for first, last in np.flatnonzero(np.diff(shown, prepend=False, append=False)).reshape(-1, 2):
+            part = y[first : last + 1].copy()
+            for end, inner in ((0, 1), (-1, -2)):
+                if beyond := part[end, -1] - part[end, -1].clip(self.low, self.high):
+                    part[end] -= (part[end] - part[inner]) * beyond / (part[end, -1] - part[inner, -1])
+            yield Branch(part[:, -1].clip(self.low, self.high), part[:, self.system.actions], between[first:last])
+
+    def notes(self) -> list[str]:
+        if not (atlas := self.atlas):
+            return []
+        notes = []
+        if atlas.skipped_large:
+            most = limits.FOLLOWED_UNKNOWNS
+            notes.append(f"Branches with over {most} free unknowns are not followed, so their events are not located.")
+        if atlas.exhausted:
+            notes.append("There are more branches than could be followed, so some events may be missing.")
+        if places := list(dict.fromkeys(f"{value:.5g}" for value in sorted(atlas.stalls))):
+            where = ", ".join(places[:6]) + (", …" if len(places) > 6 else "")
+            notes.append(f"A branch ends, or cannot be followed further, at {self.axis.label} = {where}.")
+        return notes
