@@ -166,7 +166,7 @@ class Functions:
         return _joined([_kept(gap, row.kept) for gap, row in zip(gaps, self.inequalities, strict=True)])
 
     @cached_property
-    def _faced(self) -> list[tuple[Term, Role, np.ndarray, np.ndarray]]:
+    def faced_terms(self) -> list[tuple[Term, Role, np.ndarray, np.ndarray]]:
         """Each gap as each role that must respect it sees it, the entries of it that count, and their rows."""
         faced = []
         for row, first in zip(self.inequalities, np.cumsum([0, *self._row_counts]), strict=False):
@@ -179,18 +179,18 @@ class Functions:
 
     @cached_property
     def faced_players(self) -> np.ndarray:
-        players = [role.first + entries // gap.size for gap, role, entries, _ in self._faced]
+        players = [role.first + entries // gap.size for gap, role, entries, _ in self.faced_terms]
         return np.concatenate([np.zeros(0, int), *players])
 
     @cached_property
     def faced_rows(self) -> np.ndarray:
-        return np.concatenate([np.zeros(0, int), *(rows for *_, rows in self._faced)])
+        return np.concatenate([np.zeros(0, int), *(rows for *_, rows in self.faced_terms)])
 
     def faced(self, own: Array, z: Array, params: Params) -> Array:
         """Entry k is row `faced_rows[k]` when player `faced_players[k]` alone deviates. All face a shared row."""
-        terms = [(gap, role.indices) for gap, role, *_ in self._faced]
+        terms = [(gap, role.indices) for gap, role, *_ in self.faced_terms]
         gaps = self.values(terms, z, params, own=self.model.unflatten(own))
-        return _joined([_kept(gap, entries) for gap, (_, _, entries, _) in zip(gaps, self._faced, strict=True)])
+        return _joined([_kept(gap, entries) for gap, (_, _, entries, _) in zip(gaps, self.faced_terms, strict=True)])
 
     def lagrangians(self, own: Array, z: Array, multipliers: Array, params: Params) -> Array:
         """Each player's cost plus its constraints at their prices, when it alone deviates."""

@@ -1,0 +1,119 @@
+"""What the proofs add to a search: the points that it missed, whether there are others, and proved verdicts."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+
+import jax
+import numpy as np
+
+from gamedsl.compiler.tape import NotScalar
+from gamedsl.compiler.unroll import unroll
+from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.search import Found
+from gamedsl.equilibria.solution import Coverage, Deviation, Point
+from gamedsl.model.game import Model
+from gamedsl.proofs import structure as structures
+from gamedsl.proofs.boxes import LEAST_WORK, Budget
+from gamedsl.proofs.census import Census, census, is_unrestricted, reach, region_around
+from gamedsl.proofs.conditions import Conditions, of_field, of_game
+from gamedsl.proofs.expansion import Expansion
+from gamedsl.proofs.interval import quietly
+from gamedsl.proofs.matrices import is_matrix_game, matrix_census
+from gamedsl.proofs.nodes import exactly
+from gamedsl.proofs.ranges import OutOfReach
+from gamedsl.proofs.replies import bound_replies
+from gamedsl.proofs.structure import Structure
+
+# The default work of a proof, in interval operations.
+PAVING_WORK = {1: 4e6, 2: 1e7, 3: 1.5e7, 4: 2e7, 5: 3e7, 6: 3e7, 7: 2e7}  # by the number of unknowns
+REPLY_WORK = 1.5e7
+MOST_UNKNOWNS = 40
+
+CANNOT = (OutOfReach, NotScalar)
+
+_expansion = lru_cache(maxsize=1)(Expansion)
+
+
+def structure(system: System) -> Structure:
+    return structures.structure(system.model)
+
+
+@quietly()
+def cover(system: System, found: Found, shape: Structure, time_limit: float | None) -> tuple[np.ndarray, Coverage]:
+    """The solutions that the search missed, as rows of w, and what is proved about any others."""
+    model = system.model
+    region, missed = region_around(model, found.z), np.zeros((0, system.size))
+    if not system.expectation.exact:
+        return missed, Coverage.of(model, region.lo, region.hi)
+    if shape.uniqueness and len(found.w) == 1:
+        return missed, Coverage.of(model, region.lo, region.hi, True, method=shape.uniqueness, everywhere=True)
+    try:
+        result = _census(system, found, time_limit)
+    except CANNOT:
+        return missed, Coverage.of(model, region.lo, region.hi)
+    boxes = tuple(zip(result.undecided.lo, result.undecided.hi, strict=True))
+    more = {"undecided": len(boxes), "boxes": boxes, "method": result.method * result.complete}
+    everywhere = result.everywhere and is_unrestricted(model)
+    coverage = Coverage.of(model, result.region.lo, result.region.hi, result.complete, everywhere=everywhere, **more)
+    missed = system.lifted(result.missed[:, system.actions])
+    missed[:, : result.missed.shape[1]] = result.missed
+    return missed, coverage
+
+
+def _census(system: System, found: Found, time_limit: float | None) -> Census:
+    model, unknowns = system.model, system.prices.stop
+    if is_matrix_game(model):
+        with suppress(*CANNOT):
+            return matrix_census(_expansion(model), found.z, Budget.of(max(PAVING_WORK.values()), time_limit))
+    if unknowns > MOST_UNKNOWNS:
+        raise OutOfReach
+    work = PAVING_WORK.get(unknowns, LEAST_WORK) if found.isolated.all() else LEAST_WORK
+    return census(model, _conditions(system, found), found.z, Budget.of(work, time_limit))
+
+
+def _conditions(system: System, found: Found) -> Conditions:
+    model = system.model
+    if model.concept in ("nash", "generalized"):
+        return of_game(_expansion(model), region_around(model, found.z))
+    if model.concept != "conjectural" or system.size != model.size:
+        raise OutOfReach
+    constants = [exactly(value) for leaf in jax.tree.leaves(system.params) for value in np.ravel(leaf)]
+    tape = unroll(system.residual, np.zeros(system.size), system.params, pivot=False)
+    return of_field(tape, constants, *model.bounds())
+
+
+def confirmed(coverage: Coverage, before: Found, missed: np.ndarray, after: Found) -> Coverage:
+    """The coverage once the search has taken in what it missed. If it lost a point on the way, the list is not whole."""
+    is_whole = len(after.w) == len(before.w) + len(missed) and after.isolated.all()
+    return coverage if is_whole else replace(coverage, complete=False, everywhere=False, method="")
+
+
+@quietly()
+def prove(system: System, points: list[Point], shape: Structure, time_limit: float | None) -> list[Point]:
+    """The points with `proved` set where no player can gain, and a lower verdict where a bound has found a gain."""
+    model, budget = system.model, Budget.of(REPLY_WORK, time_limit)
+    rows = [row for row, point in enumerate(points) if point.verdict == "equilibrium"]
+    if not rows or not system.expectation.exact:
+        return points
+    points, w = list(points), np.array([points[row].w[: system.prices.stop] for row in rows])
+    # On a kink the search may have judged a point by its neighbours alone, so convexity is not enough there.
+    is_proved = shape.convex & np.array([[not points[row].on_kink] for row in rows])
+    with suppress(*CANNOT):
+        for player in np.flatnonzero(~is_proved.all(axis=0)).tolist():
+            pending = np.flatnonzero(~is_proved[:, player] & [points[row].verdict == "equilibrium" for row in rows])
+            if not len(pending) or np.count_nonzero(model.owners == player) > MOST_UNKNOWNS:
+                break
+            scale = reach(model, w[:, system.actions], *model.bounds())
+            replies = bound_replies(_expansion(model), player, w[pending], scale, budget)
+            is_proved[pending, player] = replies.proved
+            for k in np.flatnonzero(replies.gain > 0):
+                row = rows[pending[k]]
+                points[row] = _refuted(model, points[row], player, replies.own[k], replies.gain[k])
+    for row in np.array(rows)[is_proved.all(axis=1)]:
+        points[row] = replace(points[row], proved=True)
+    return points
+
+
+def _refuted(model: Model, point: Point, player: int, own: np.ndarray, gain: float) -> Point:
+    return replace(point, verdict="local", deviation=Deviation.of(model, player, point.z, own, gain))

@@ -1,0 +1,1 @@
+"""Proofs about a game: convexity, uniqueness, all first-order points, and bounds on deviations."""

@@ -1,0 +1,194 @@
+"""Branch and prune: every box of a region is shown to hold no root of the conditions, or exactly one, or is left over.
+
+Each set of active bounds and constraints is a case of its own, and all cases advance in one batch.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gamedsl import progress
+from gamedsl.proofs import krawczyk
+from gamedsl.proofs.boxes import MOST_BOXES, Budget, overlaps, split, stacked
+from gamedsl.proofs.conditions import Conditions
+from gamedsl.proofs.elementary import enclose
+from gamedsl.proofs.interval import EDGE, KINK, VOID, Interval, around, outward, quietly
+from gamedsl.proofs.ranges import OutOfReach
+
+LOWER, FREE, UPPER = -1, 0, 1
+ROUNDING = 1e-13  # relative widths: of a box that doubles cannot tell from a point,
+FINEST = 1e-9  # and of one that is not split again
+NEAR_ZERO = 1e-4  # what counts as a coordinate's size there, relative to its scale
+THICKNESS = 1e-100
+CHUNK = 2048  # boxes whose arrays stay in the cache
+
+
+class Batch(NamedTuple):
+    boxes: Interval
+    sides: np.ndarray  # LOWER, FREE or UPPER for each unknown
+    padding: np.ndarray
+
+    def rows(self, chosen: np.ndarray | slice) -> "Batch":
+        return Batch(self.boxes[chosen], self.sides[chosen], self.padding[chosen])
+
+    def __len__(self) -> int:
+        return len(self.sides)
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    boxes, sides, padding = zip(*batches, strict=True)
+    return Batch(stacked(*boxes), np.concatenate(sides), np.concatenate(padding))
+
+
+@dataclass(frozen=True)
+class Paving:
+    roots: Interval  # each holds one root, to rounding; no two are the same point
+    specks: Interval  # actions fixed to rounding, with multipliers that are not unique
+    undecided: Interval
+
+
+def pave(conditions: Conditions, region: Interval, scale: np.ndarray, budget: Budget) -> Paving:
+    """All the roots whose actions lie in the region."""
+    with quietly():
+        return _Paver(conditions, scale, budget).run(region)
+
+
+class _Paver:
+    def __init__(self, conditions: Conditions, scale: np.ndarray, budget: Budget) -> None:
+        self.conditions, self.budget = conditions, budget
+        self.scale = np.concatenate([scale, np.ones(len(conditions.equalities))])
+        self.roots: list[Batch] = []
+        self.basins: list[Interval] = []  # for each root, a box in which it is the only one of its case
+        self.specks: list[Batch] = []
+        self.stuck: list[Batch] = []
+
+    def run(self, region: Interval) -> Paving:
+        conditions, whole = self.conditions, self.budget.work
+        batch = self._cases(region)
+        nothing = batch.rows(slice(0))
+        tapes = conditions.values, conditions.residuals, conditions.slopes
+        while len(batch) and self.budget.spend(len(batch), *tapes, more=conditions.size**2 + len(conditions.pattern)):
+            parts = [self._advance(batch.rows(slice(start, start + CHUNK))) for start in range(0, len(batch), CHUNK)]
+            waiting, to_split, urgency = zip(*parts, strict=True)
+            parents = _joined(list(to_split))
+            children, chosen = split(parents.boxes, np.concatenate(urgency))
+            batch = _joined([*waiting, Batch(children, parents.sides[chosen], parents.padding[chosen])])
+            if any(map(len, self.stuck)):
+                self.budget.concede()
+            progress.report("proving", int(whole - self.budget.work), int(whole))
+        roots = self._distinct(_joined([nothing, *self.roots]), stacked(nothing.boxes, *self.basins))
+        return Paving(roots, _joined([nothing, *self.specks]).boxes, _joined([batch, *self.stuck]).boxes)
+
+    def _cases(self, region: Interval) -> Batch:
+        """An action on a bound gets a sliver beside it, in which an infinite slope or a jump there can be seen."""
+        conditions, equalities = self.conditions, self.conditions.equalities
+        lower, upper = around(conditions.lower), around(conditions.upper)
+        # Past an end that is no bound the region goes on a little, so that a kink there is seen from both sides.
+        margin = FINEST * self.scale[: conditions.actions]
+        free = Interval(np.maximum(region.lo - margin, lower.lo), np.minimum(region.hi + margin, upper.hi))
+        options = [
+            [FREE, *[LOWER] * int(free.lo[k] <= lower.hi[k]), *[UPPER] * int(free.hi[k] >= upper.lo[k])]
+            for k in range(conditions.actions)
+        ] + [[FREE] if is_equality else [FREE, LOWER] for is_equality in equalities]
+        count = math.prod(map(len, options))
+        if count > MOST_BOXES or count * (len(conditions.values) + conditions.size**2) > self.budget.work / 4:
+            raise OutOfReach
+        sides, zeros = np.array(list(itertools.product(*options)), np.int8), np.zeros(len(equalities))
+        inward = outward(upper.lo - THICKNESS, lower.hi + THICKNESS)
+        lows = [np.append(lower.lo, zeros), np.append(free.lo, -1.0 * equalities), np.append(inward.lo, zeros)]
+        highs = [np.append(inward.hi, zeros), np.append(free.hi, zeros + 1), np.append(upper.hi, zeros)]
+        boxes = Interval(np.choose(sides + 1, lows), np.choose(sides + 1, highs))
+        return Batch(boxes, sides, np.zeros(sides.shape))
+
+    def _examine(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which boxes may hold a root, in which F can be trusted, and in which its signs and μ₀'s are no accident."""
+        size = self.conditions.size
+        values = enclose(self.conditions.values, batch.boxes)
+        grades = np.broadcast_to(values.grade, values.shape)
+        grade = grades[:, self.conditions.actions :].max(axis=1)
+        too_high, too_low = (values.lo[:, :size] > 0), (values.hi[:, :size] < 0)
+        fails = ((too_high & (batch.sides != LOWER)) | (too_low & (batch.sides != UPPER))) & (grades[:, :size] != VOID)
+        # A broken constraint rules a box out whatever the costs do there.
+        is_infeasible = fails[:, self.conditions.actions :].any(axis=1) & too_low[:, self.conditions.actions :].any(
+            axis=1
+        )
+        is_void = grade == VOID if self.conditions.costs else (grades == VOID).any(axis=1)
+        is_empty = is_void | is_infeasible | (values.hi[:, size] < 0) | (fails.any(axis=1) & (grade < EDGE))
+        is_sure = np.all(too_high | too_low | (grades[:, :size] <= KINK), axis=1) & (grades[:, :size] < VOID).all(
+            axis=1
+        )
+        return ~is_empty, grade < EDGE, is_sure & (grade <= KINK) & (values.lo[:, size] > 0)
+
+    def _advance(self, batch: Batch) -> tuple[Batch, Batch, np.ndarray]:
+        """The boxes that shrank enough to go on as they are, and those to be split, with how urgently along each axis."""
+        may_hold, is_trusted, _ = self._examine(batch)
+        batch, is_trusted = batch.rows(may_hold), is_trusted[may_hold]
+        before, is_free = batch.boxes, batch.sides == FREE
+        size = before.magnitude + NEAR_ZERO * self.scale
+        step = krawczyk.step(self.conditions, before, is_free & is_trusted[:, None], batch.padding + ROUNDING * size)
+        boxes, widths = step.narrowed, (step.narrowed.hi - step.narrowed.lo) * is_free
+        is_alive = np.all(boxes.lo <= boxes.hi, axis=1)
+
+        is_tight = step.image.hi - step.image.lo <= 4 * step.noise + ROUNDING * size / 16
+        is_root = is_alive & is_trusted & step.is_unique & np.all(is_tight | ~is_free, axis=1)
+        if is_root.any():
+            self._record(Batch(step.image, batch.sides, batch.padding).rows(is_root), step.examined[is_root])
+        is_alive &= ~is_root
+
+        batch = Batch(boxes, batch.sides, np.minimum(8 * step.noise, 100 * FINEST * size))
+        old_widths = before.hi - before.lo
+        is_coarse = is_free & (old_widths > FINEST * size)
+        shrinkage = np.where(is_coarse, widths / old_widths, 0.0).max(axis=1)
+        is_shrinking = np.where(
+            is_coarse.any(axis=1),
+            shrinkage < 0.5,
+            np.any(is_free & (widths < old_widths / 2) & (old_widths > ROUNDING * size / 64), axis=1)
+            | np.any(batch.padding > 2 * (step.examined.hi - before.hi), axis=1),
+        )
+        is_splittable = is_free & (widths > FINEST * size)
+        actions = self.conditions.actions
+        is_speck = is_alive & is_trusted & ~step.is_unique & np.all((widths <= ROUNDING * size)[:, :actions], axis=1)
+        is_speck &= is_splittable.any(axis=1) & ~is_shrinking
+        goes_on = is_alive & (is_shrinking | (is_coarse.any(axis=1) & ~is_splittable.any(axis=1)))
+        to_split = is_alive & ~goes_on & ~is_speck & is_splittable.any(axis=1)
+        self.specks.append(batch.rows(is_speck))
+        self.stuck.append(batch.rows(is_alive & ~goes_on & ~is_speck & ~to_split))
+        relative = widths / self.scale
+        relative /= relative.max(axis=1, keepdims=True)
+        urgency = np.where(np.isnan(step.smear), relative, step.smear * widths / old_widths + relative / 2)
+        return batch.rows(goes_on), batch.rows(to_split), np.where(is_splittable, urgency, 0.0)[to_split]
+
+    def _record(self, roots: Batch, basins: Interval) -> None:
+        may_hold, is_trusted, is_regular = self._examine(roots)
+        is_root = may_hold & is_trusted & is_regular
+        self.roots.append(roots.rows(is_root))
+        self.basins.append(basins[is_root])
+        self.stuck.append(roots.rows(may_hold & ~is_root))
+
+    def _distinct(self, roots: Batch, basins: Interval) -> Interval:
+        """Two enclosures in one case are of one root if either lies where the other is the only one.
+
+        In different cases they are one point, on a bound that is active with multiplier 0, if their actions overlap.
+        """
+        actions = roots.boxes[:, : self.conditions.actions]
+        along = np.random.default_rng(0).random(self.conditions.actions) / self.scale[: self.conditions.actions]
+        margin = ROUNDING * (actions.magnitude @ along)
+        starts, ends = actions.lo @ along - margin, actions.hi @ along + margin
+        order = np.argsort(starts, kind="stable")
+        stops = np.searchsorted(starts[order], ends[order], side="right")
+        is_kept = np.ones(len(roots), bool)
+        for place in np.flatnonzero(stops > np.arange(len(roots)) + 1):
+            first, later = order[place], order[place + 1 : stops[place]]
+            for second in later[overlaps(actions[first], actions[later])]:
+                is_kept[second] = False
+                is_same = _holds(basins[first], roots.boxes[second]) or _holds(basins[second], roots.boxes[first])
+                if not is_same and np.array_equal(roots.sides[first], roots.sides[second]):
+                    self.stuck.append(roots.rows(slice(second, second + 1)))
+        return roots.boxes[order[is_kept[order]]]
+
+
+def _holds(outer: Interval, inner: Interval) -> bool:
+    return bool(np.all((outer.lo <= inner.lo) & (inner.hi <= outer.hi)))

@@ -1,0 +1,138 @@
+"""The range of a term while the actions run over a box, in array form: a family of any size is one operation."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from gamedsl.model.evaluate import NUMPY, Backend, Evaluator, constant
+from gamedsl.model.game import Model
+from gamedsl.model.terms import Index, Term, is_condition, walk
+from gamedsl.proofs import interval
+from gamedsl.proofs.elementary import OPERATIONS, power
+from gamedsl.proofs.interval import KINK, Interval, around, joined, point
+
+MOST_ENTRIES = 1_500_000
+
+# What tapes call the operations of terms, where the names differ.
+TAPE_NAMES = {"sigmoid": "logistic", "maximum": "max", "minimum": "min", "where": "select"}
+DRAW_RANGES = {"normal": (-np.inf, np.inf), "uniform": (0.0, 1.0), "choice": (0.0, 1.0)}
+
+
+class OutOfReach(Exception):
+    """This proof does not apply to the game, or would take too long."""
+
+
+def is_constant(term: Term) -> bool:
+    return all(kind == "param" for kind, _ in term.symbols)
+
+
+def _rearranging(function: Callable[..., Any]) -> Callable[..., Interval]:
+    return lambda x, *args, **options: x.moved(lambda part: function(part, *args, **options))
+
+
+def _multiplying(function: Callable[..., Any]) -> Callable[..., Interval]:
+    """`function` with intervals for its two arrays, wherever they stand among its arguments."""
+
+    def product(*args: Any) -> Interval:
+        first, second = (k for k, arg in enumerate(args) if isinstance(arg, Interval))
+        return interval.bilinear(
+            lambda x, y: function(*args[:first], x, *args[first + 1 : second], y, *args[second + 1 :]),
+            args[first],
+            args[second],
+        )
+
+    return product
+
+
+def _extreme(function: Callable[..., Any], x: Interval, axis: Any) -> Interval:
+    return Interval(function(x.lo, axis=axis), function(x.hi, axis=axis), int(max(KINK, np.max(x.grade))))
+
+
+def _softmax(x: Interval) -> Interval:
+    weights = OPERATIONS["exp"](x)
+    shares = weights / interval.total(weights, -1)[..., None]
+    return Interval(shares.lo, np.minimum(shares.hi, 1.0), int(np.max(x.grade)))
+
+
+def _out_of_reach(*_: Any, **__: Any) -> Interval:
+    raise OutOfReach
+
+
+INTERVALS = Backend(
+    SimpleNamespace(
+        **{name: _rearranging(getattr(np, name)) for name in ("broadcast_to", "moveaxis", "take", "take_along_axis")},
+        concatenate=lambda parts, axis: joined(partial(np.concatenate, axis=axis), parts),
+        matmul=_multiplying(np.matmul),
+        einsum=_multiplying(partial(np.einsum, optimize=True)),
+    ),
+    {
+        **OPERATIONS,
+        **{name: OPERATIONS[alias] for name, alias in TAPE_NAMES.items()},
+        **dict.fromkeys(("prod", "solve", "inv", "det"), _out_of_reach),
+        "number": interval.number,
+        "pi": lambda: around(math.pi),
+        "ne": lambda a, b: OPERATIONS["not"](OPERATIONS["eq"](a, b)),
+        "integer_power": power,
+        "sum": interval.total,
+        "cumsum": partial(interval.total, add=np.cumsum),
+        "max": partial(_extreme, np.max),
+        "min": partial(_extreme, np.min),
+        "norm": lambda x: OPERATIONS["sqrt"](interval.total(power(x, 2), -1)),
+        "logsumexp": lambda x: OPERATIONS["log"](interval.total(OPERATIONS["exp"](x), -1)),
+        "softmax": _softmax,
+    },
+)
+
+
+class Ranges(Evaluator):
+    """Evaluates terms with the actions in `box`, and `own` in the same box unless it has another.
+
+    Positions and conditions that depend on params alone are computed in floats, just as the solver computes them.
+    """
+
+    def __init__(self, model: Model, box: Interval, own: Interval | None = None) -> None:
+        draws = {
+            name: Interval(*(np.full(law.shape, end) for end in DRAW_RANGES[law.kind]))
+            for name, law in model.randoms.items()
+        }
+        inputs = {"action": model.unflatten(box), "own": model.unflatten(box if own is None else own), "draw": draws}
+        super().__init__(INTERVALS, inputs)
+        self.params = model.params
+
+    def of(self, term: Term, over: Sequence[Index] | None = None) -> Interval:
+        if any(part.entries > MOST_ENTRIES and part.args for part in walk(term) if part not in self.known):
+            raise OutOfReach
+        return self.evaluate(term, over)
+
+    def value(self, term: Term) -> Interval:
+        if term not in self.known:
+            if term.op == "param":
+                self.known[term] = around(self.params[term.detail])
+            elif term.op == "data":
+                self.known[term] = around(term.detail)
+            elif term.op == "index" or (is_condition(term) and is_constant(term)):
+                self.known[term] = point(constant(term, self.params))
+            elif term.op in ("scan", "grad"):
+                raise OutOfReach
+        return super().value(term)
+
+    def _take(self, term: Term, array: Term, positions: Term) -> Interval:
+        if not is_constant(positions):
+            raise OutOfReach
+
+        def taken(part: np.ndarray) -> np.ndarray:
+            floats = Evaluator(NUMPY, {"param": self.params})
+            floats.known[array] = part
+            return floats.value(term)
+
+        return self.value(array).moved(taken)
+
+
+def feasible_box(model: Model) -> Interval:
+    """A box that holds every feasible point. Its infinite ends stay infinite."""
+    lower, upper = model.bounds()
+    return Interval(around(lower).lo, around(upper).hi)
