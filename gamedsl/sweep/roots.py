@@ -9,8 +9,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gamedsl.equilibria.conditions import System, Varied, rows_of
+from gamedsl.equilibria.continua import SATURATING
 from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import SATURATING, start_budget
+from gamedsl.equilibria.search import start_budget
 from gamedsl.equilibria.starts import starts
 from gamedsl.model.evaluate import constant
 from gamedsl.model.game import Model
