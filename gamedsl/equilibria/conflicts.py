@@ -11,7 +11,7 @@ TRIES = 6
 
 
 def conflict(system: System) -> tuple[str, ...]:
-    """Statements that could not be met together, though they can once any one is dropped (Chinneck's deletion filter)."""
+    """Statements that could not be met together, but can once any one is dropped (Chinneck's deletion filter)."""
     suspects = list(range(len(system.model.constraints)))
     if not suspects or system.size > ASSEMBLED_UNKNOWNS or _can_be_met(system, suspects):
         return ()

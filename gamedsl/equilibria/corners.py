@@ -13,11 +13,12 @@ from jax import Array
 
 from gamedsl.compiler.lower import Params
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.continua import NUDGE
 from gamedsl.equilibria.deviations import resists_nudges
 from gamedsl.equilibria.kinks import Blended, is_rough
-from gamedsl.equilibria.merge import distinct, identity
+from gamedsl.equilibria.merge import distinct, spread_out
 from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import NUDGE, Found, in_region, within_limits
+from gamedsl.equilibria.search import Found, in_region, within_limits
 from gamedsl.equilibria.starts import feasible, reach, starts
 from gamedsl.model.evaluate import constant
 from gamedsl.model.game import Model
@@ -28,6 +29,7 @@ CHOICE = "~choice"
 MOST_ACTIONS = 24
 MOST_EQUATIONS = 400
 STARTS = 768
+MOST_SURVIVORS = 32
 DIGITS = 13
 
 
@@ -121,15 +123,16 @@ def corner_points(found: Found, seed: int) -> Found:
     w = _sieved(system, np.vstack([corners.candidates(starts(system, STARTS, rng), rng), found.w[:, : corners.size]]))
     if not len(w):
         return nothing
-    near = w[np.arange(STARTS) % len(w), system.actions]
-    near = feasible(
-        system.model, near + NUDGE * reach(system, near) * rng.uniform(-1, 1, near.shape), system.model.bounds()
+    if len(w) > MOST_SURVIVORS:
+        w = w[spread_out(w[:, system.actions], MOST_SURVIVORS)]
+    z = w[:, system.actions]
+    lengths = reach(system, z).max(axis=1, keepdims=True)
+    near = np.resize(z, (STARTS, z.shape[1])) + NUDGE * np.resize(lengths, (STARTS, 1)) * rng.uniform(
+        -1, 1, (STARTS, z.shape[1])
     )
-    neighbours = identity(system, np.vstack([w, _sieved(system, corners.candidates(near, rng))]))[0]
-    gaps = np.array(
-        [(np.abs(neighbours - z) / lengths).max(axis=1) for z, lengths in zip(*identity(system, w), strict=True)]
-    )
-    isolated = ((gaps > 1e-6) & (gaps < 3 * NUDGE)).sum(axis=1) < 2
+    neighbours = _sieved(system, corners.candidates(feasible(system.model, near, system.model.bounds()), rng))
+    gaps = np.abs(z[:, None] - np.vstack([w, neighbours])[:, system.actions]).max(axis=2) / lengths
+    isolated = ~((gaps > 1e-7) & (gaps < 3 * NUDGE)).any(axis=1)
     return within_limits(replace(nothing, w=w, error=np.zeros(len(w)), isolated=isolated, blur=np.zeros(len(w))))
 
 

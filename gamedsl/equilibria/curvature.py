@@ -18,6 +18,7 @@ class Curvature:
     downward: np.ndarray  # for some player, on a direction that no active constraint blocks
     direction: np.ndarray  # the most downward one, as long as the actions' reach
     fall: np.ndarray  # of the cost over that length, to second order
+    stakes: np.ndarray  # the size of each player's second-order terms; infinite where the test is silent
 
 
 @np.errstate(all="ignore")
@@ -26,7 +27,7 @@ def curvature(linear: Linear) -> Curvature:
     system, count = linear.system, len(linear.w)
     z, owners, nothing = linear.w[:, system.actions], system.model.owners, np.zeros(count, bool)
     if linear.matrix is None or any(term.op == "fixed" for term in system.terms):
-        return Curvature(nothing, nothing, np.zeros_like(z), np.zeros(count))
+        return Curvature(nothing, nothing, np.zeros_like(z), np.zeros(count), np.full((count, 1), np.inf))
     lengths = reach(system, z)
     scaled = linear.matrix[:, system.actions, system.actions] * lengths[:, :, None] * lengths[:, None, :]
     pulls = np.abs(linear.values[:, system.actions] * lengths)
@@ -41,7 +42,11 @@ def curvature(linear: Linear) -> Curvature:
     vectors = np.where(owners == owners[strongest, None], vectors, 0.0)
     vectors /= np.abs(vectors).max(axis=1, keepdims=True)
     fall = -0.5 * lowest * (vectors**2).sum(axis=1) * stakes[np.arange(count), strongest]
-    return Curvature(least > DECISIVE, lowest < -DECISIVE, vectors * lengths, fall)
+    doubt = np.where(owners[:, None] == owners, linear.drift * lengths[:, :, None] * lengths[:, None, :], 0.0)
+    doubt = DECISIVE + (doubt.max(axis=2) / np.where(stakes > 0, stakes, 1.0) * ~held[:, system.actions]).max(axis=1)
+    upward, downward = least > doubt, lowest < -doubt
+    sizes = np.where((upward | downward)[:, None], system.by_player.sum(np.abs(scaled).sum(axis=2) + pulls), np.inf)
+    return Curvature(upward, downward, vectors * lengths, fall, np.where(sizes > 0, sizes, np.inf))
 
 
 def _least(

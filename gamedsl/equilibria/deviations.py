@@ -1,4 +1,4 @@
-"""The search for a profitable deviation: samples at every scale, then descent from the best, for all players at once."""
+"""The search for profitable deviations, for all players at once: samples at every scale, then descent."""
 
 from dataclasses import dataclass, fields, replace
 
@@ -15,6 +15,7 @@ MODEST = 30.0
 FARTHEST = 1e12
 FEASIBLE = 1e-9
 SAMPLES = 384
+RAY = 10
 SAMPLE_WORK = 30_000_000
 BATCH_NUMBERS = 400_000
 
@@ -46,8 +47,12 @@ def best_replies(
     varied: Varied | None = None,
     movable: np.ndarray | None = None,
     leads: np.ndarray | None = None,
+    stakes: np.ndarray | None = None,
 ) -> Replies:
-    """Only the entries of z that are `movable` change. `leads` has a promising small move for each row."""
+    """Only the entries of z that are `movable` change.
+
+    For each row, `leads` has a promising small move, and `stakes` the size of the terms in each player's cost.
+    """
     affordable = SAMPLE_WORK / (system.work + 20 * system.model.size) / np.sqrt(max(len(w), 1))
     samples = int(np.clip(affordable, 24, SAMPLES if len(w) <= 64 else SAMPLES // 3))
     width = max(1, BATCH_NUMBERS // (samples * (system.model.size + len(system.functions.faced_rows))))
@@ -55,7 +60,9 @@ def best_replies(
     for first in range(0, max(len(w), 1), width):
         progress.report("searching for deviations", first, len(w))
         rows = np.arange(first, min(first + width, len(w)))
-        search = _Search(system, w[rows], rows_of(varied, rows), movable, samples)
+        search = _Search(
+            system, w[rows], rows_of(varied, rows), movable, samples, None if stakes is None else stakes[rows]
+        )
         parts.append(search.run(None if leads is None else leads[rows]))
     return Replies(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Replies)))
 
@@ -69,15 +76,26 @@ def resists_nudges(system: System, w: np.ndarray) -> np.ndarray:
 
 
 class _Search:
-    def __init__(self, system: System, w: np.ndarray, varied: Varied, movable: np.ndarray | None, samples: int) -> None:
+    def __init__(
+        self,
+        system: System,
+        w: np.ndarray,
+        varied: Varied,
+        movable: np.ndarray | None,
+        samples: int,
+        stakes: np.ndarray | None = None,
+    ) -> None:
         self.system, self.descent, self.players, self.samples = system, Descent(system), system.by_player, samples
         self.rng, self.z = np.random.default_rng(0), w[:, system.actions]
         lower, upper = (end[:, system.actions] for end in system.row_bounds(varied, len(w)))
         prices = np.nan_to_num(w[:, system.prices][:, system.functions.faced_rows])
         ones = np.ones((len(w), self.players.count))
         problems = Problems(self.z, varied, lower, upper, reach(system, self.z), ones, np.ones_like(prices), prices)
-        self.base = self.descent.evaluate(self.z, problems, 1.0).costs
+        here = self.descent.evaluate(self.z, problems, 1.0)
+        self.base, self.gaps = here.costs, here.gaps
         self.problems = self._measured(problems)
+        self.stakes = self.problems.stakes if stakes is None else np.minimum(stakes, self.problems.stakes)
+        self.rounding = 2e-14 * np.abs(self.base) + 1e-13 * self.stakes + 3 * self._rounding()
         if movable is not None:
             lower, upper = np.where(movable, lower, self.z), np.where(movable, upper, self.z)
             self.problems = replace(self.problems, lower=lower, upper=upper)
@@ -104,8 +122,16 @@ class _Search:
             typical = np.where(changes[3] > 0, changes[3], changes[-1])
             return np.where(typical > 0, 3 * typical, np.where(base != 0, np.abs(base), 1e-100))
 
-        gaps = self.descent.evaluate(self.z, problems, 1.0).gaps if values.gaps.size else problems.prices
-        return replace(problems, stakes=variation(values.costs, self.base), spans=variation(values.gaps, gaps))
+        return replace(problems, stakes=variation(values.costs, self.base), spans=variation(values.gaps, self.gaps))
+
+    def _rounding(self) -> np.ndarray:
+        """The noise in each cost: what third differences leave of it along a very short ray (Moré and Wild 2011)."""
+        _, problems = self._repeated(self.problems, RAY)
+        direction = np.where(self.z + 1e-6 * self.problems.lengths < self.problems.upper, 1, -1) * self.problems.lengths
+        ray = self.z + 3e-8 * np.arange(1, RAY + 1)[:, None, None] * direction * (1.5 + 0.5 * self._noise(1))
+        costs = self.descent.evaluate(ray.reshape(problems.z.shape), problems, 1.0).costs
+        differences = np.abs(np.diff(costs.reshape(RAY, *self.base.shape), 3, axis=0))
+        return np.fmin(np.nan_to_num(differences.max(axis=0)), 1e-10 * self.problems.stakes)
 
     def run(self, leads: np.ndarray | None) -> Replies:
         own, radii = self.seeds(leads, near=max(2, self.samples // 32))
@@ -123,7 +149,18 @@ class _Search:
         endless = (endless & (self.gains[1] > 1e3 * self.gains[0])) | np.isinf(self.gains[1])
         modest = (self.gains[0] > 0) & (endless | (self.gains[0] > 0.999 * self.gains[1]))
         own = np.where(self.players.spread(modest), *self.moves)
+        self.nearby[:, 1] |= self._falls_at_once(own, ~endless)
         return Replies(np.where(modest, *self.gains), own, endless, self.nearby)
+
+    def _falls_at_once(self, own: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        """Whether a cost falls from the very start of the way to its best reply, whatever the length of that way."""
+        shares = 10.0 ** -np.arange(3, 11)[:, None, None]
+        _, problems = self._repeated(self.problems, len(shares))
+        values = self.descent.evaluate((self.z + shares * (own - self.z)).reshape(problems.z.shape), problems, 1.0)
+        broken = self.descent.violations(values.gaps, problems.spans).reshape(-1, *self.base.shape)
+        gains = self.base - values.costs.reshape(broken.shape)
+        falls = (gains[0] > 1e3 * self.rounding) & (gains >= -self.rounding).all(axis=0)
+        return (falls & counted & (self.gains[1] > 0) & (broken <= 1e-14).all(axis=0)).any(axis=1)
 
     def seeds(self, leads: np.ndarray | None, near: int) -> tuple[np.ndarray, np.ndarray]:
         """Where descents begin, and how far from the point each may go: the best sample of each of many groups."""
@@ -165,15 +202,20 @@ class _Search:
         return feasible(system.model, np.clip(own, lower, upper).reshape(-1, shape[2]), hull)
 
     def _record(self, points: np.ndarray, own: np.ndarray, values: Values) -> None:
-        base, problems = self.base[points], self.problems
-        gains = base - values.costs
+        problems, gains = self.problems, self.base[points] - values.costs
         rows = np.flatnonzero((gains > 0).any(axis=1))
         if not len(rows):
             return
-        points, own, gains, base = points[rows], own[rows], gains[rows], base[rows]
+        points, own, gains, gaps = points[rows], own[rows], gains[rows], values.gaps[rows]
         distances = self.descent.distances(own, self.z[points], problems.lengths[points])
-        broken = self.descent.violations(values.gaps[rows], problems.spans[points])
-        noise = 2e-14 * np.abs(base) + problems.stakes[points] * (1e-13 + 1e-11 * distances + 1e3 * broken)
+        broken = self.descent.violations(gaps, problems.spans[points])
+        noise = self.rounding[points] + self.stakes[points] * (1e-11 * distances + 1e3 * broken)
+        if gaps.size:
+            # A constraint that is met only up to rounding is worth its price for each unit of that.
+            leeway = np.abs(self.gaps[points]) + np.minimum(np.abs(gaps), FEASIBLE * problems.spans[points])
+            noise += 2 * self.descent.facing.sum(
+                np.abs(problems.prices[points]) * (leeway + 1e-12 * problems.spans[points])
+            )
         gains = np.where((gains > noise) & (broken <= FEASIBLE), gains, 0.0)
         for column, radius in enumerate(RADII):
             self.nearby[points[((gains > 0) & (distances <= 1.001 * radius)).any(axis=1)], column] = True

@@ -11,7 +11,7 @@ from gamedsl.equilibria.kinks import is_smooth, on_kinks
 from gamedsl.equilibria.linearise import Linear, linearise
 from gamedsl.equilibria.search import Found
 from gamedsl.equilibria.solution import Point
-from gamedsl.equilibria.stability import active_sets, spectra
+from gamedsl.equilibria.stability import active_sets, spectra_arrays
 from gamedsl.results import outcomes
 
 
@@ -36,7 +36,9 @@ def verdicts(linear: Linear, convex: np.ndarray | None = None, rough: np.ndarray
     rough = on_kinks(system, linear.w) if rough is None else rough
     upward, downward = bend.upward & ~rough, bend.downward & ~rough
     leads = np.where(downward[:, None], bend.direction, np.abs(bend.direction) + np.abs(z) * (bend.direction == 0))
-    replies = best_replies(system, linear.w, linear.varied, None if convex is None else ~convex[owners], leads)
+    replies = best_replies(
+        system, linear.w, linear.varied, None if convex is None else ~convex[owners], leads, bend.stakes
+    )
     for row in np.flatnonzero(downward & ~replies.gain.any(axis=1)):
         # A large constant in a cost can hide a small gain from its values, but not from its curvature.
         replies.gain[row, owners[np.abs(bend.direction[row]).argmax()]] = bend.fall[row] * RADII[1] ** 2
@@ -54,22 +56,23 @@ def described(system: System, found: Found, linear: Linear | None = None) -> lis
     linear = linear or linearise(system, found.w)
     prices, sides, kinked = found.w[:, system.prices], active_sets(linear)[0], on_kinks(system, found.w)
     outcome = outcomes(system.model, found.z, prices)
+    eigenvalues, words, partial = spectra_arrays(linear)
     multipliers = _by_statement(system, prices)
     return [
         Point(
             **vars(outcome.row(row)),
             w=found.w[row],
             verdict="equilibrium",
-            stability=spectrum.stability,
-            eigenvalues=spectrum.eigenvalues,
-            partial_spectrum=spectrum.partial,
+            stability=words[row].item(),
+            eigenvalues=eigenvalues[row][~np.isnan(eigenvalues[row])],
+            partial_spectrum=bool(partial[row]),
             residual=float(found.error[row]),
             isolated=bool(found.isolated[row]),
             multipliers=tuple(values[row] for values in multipliers),
             active=sides[row],
             on_kink=bool(kinked[row]),
         )
-        for row, spectrum in enumerate(spectra(linear))
+        for row in range(len(found.w))
     ]
 
 
@@ -81,7 +84,7 @@ def judged(
     linear = linearise(system, found.w)
     result = verdicts(linear, convex, rough)
     return [
-        replace(point, verdict=str(result.verdict[row]), deviation=result.replies.deviation(system, row, point.z))  # type: ignore[arg-type]
+        replace(point, verdict=result.verdict[row].item(), deviation=result.replies.deviation(system, row, point.z))
         for row, point in enumerate(described(system, found, linear))
     ]
 

@@ -1,8 +1,8 @@
 """First-order conditions for costs with kinks.
 
 Where max(a, b) has a kink, its slope is any blend t·∇a + (1 − t)·∇b (Clarke's generalised gradient). So the term is
-rewritten as that blend, and t becomes an unknown in [0, 1] that is 1 where a > b and 0 where a < b. The same serves min,
-abs and conditionals. A norm becomes u·x, with u in the unit ball. Each player has weights of its own.
+rewritten as that blend, and t becomes an unknown in [0, 1] that is 1 where a > b and 0 where a < b. The same serves
+min, abs and conditionals. A norm becomes u·x, with u in the unit ball. Each player has weights of its own.
 """
 
 import math
@@ -107,11 +107,16 @@ class Blended(System):
                 inside[:, end - size : end] = np.repeat((vectors**2).sum(axis=-1) < 1 - 1e-9, kink.shape[-1], axis=1)
         return inside
 
-    def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:
+    def weighted(self, extras: Array, params: Params) -> Params:
+        """The params of `blends`."""
         params = {**params, DRAWS: dict(params.get(DRAWS, {}))}
         for kink, end, size in zip(self.kinks, np.cumsum(self.sizes), self.sizes, strict=True):
             place = params[DRAWS] if kink.weight.op == "draw" else params
             place[kink.weight.detail] = extras[end - size : end].reshape(kink.shape)
+        return params
+
+    def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:
+        params = self.weighted(extras, params)
 
         def conditions(kinks: list[Kink], draws: Any) -> list[Array]:
             evaluator = Evaluator(JAX, {"param": params, "action": self.model.unflatten(z), "draw": draws})

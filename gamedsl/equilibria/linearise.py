@@ -12,6 +12,7 @@ import numpy as np
 
 from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System, Varied, rows_of
+from gamedsl.equilibria.starts import reach
 from gamedsl.model.game import SHARED
 
 DENSE_UNKNOWNS = 300
@@ -97,6 +98,14 @@ class Linear:
         if self.matrix is not None:
             return self.matrix
         return np.array([self.block(row, np.arange(self.system.size)) for row in range(len(self.w))])
+
+    @cached_property
+    def drift(self) -> np.ndarray:
+        """How much the actions' Jacobian changes within the distance at which rounding can hide a multiple root."""
+        system, w, actions = self.system, self.w.copy(), self.system.actions
+        w[:, actions] += 3e-5 * reach(system, w[:, actions]) * np.cos(1.0 + np.arange(actions.stop) ** 2)
+        w = np.clip(w, *system.row_bounds(self.varied, len(w)))
+        return np.abs(linearise(system, w, self.varied).dense() - self.dense())[:, actions, actions]
 
     @cached_property
     def units(self) -> "Units":

@@ -10,6 +10,7 @@ from gamedsl.equilibria.corners import corner_points, has_corners, has_jumps
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.judge import judged
 from gamedsl.equilibria.kinks import nash_system
+from gamedsl.equilibria.linearise import is_dense
 from gamedsl.equilibria.merge import distinct, thinned
 from gamedsl.equilibria.replies import reply_starts
 from gamedsl.equilibria.search import Found, attractors, including, search
@@ -27,7 +28,8 @@ def solve_nash(model: Model, seed: int, time_limit: float | None, hints: np.ndar
     structure = certify.structure(system)
     found = search(system, seed, hints, thorough=not structure.unique, samples=CONTINUUM_SAMPLES)
     missed, coverage = certify.cover(system, found, structure, time_limit)
-    found = including(system, found, missed)
+    searched, found = found, including(system, found, missed)
+    coverage = certify.confirmed(coverage, searched, missed, found)
     points = judged(system, found, structure.convex)
     if not coverage.complete:
         found, points = _with_best_replies(found, points, structure.convex, seed)
@@ -51,8 +53,10 @@ def _with_best_replies(found: Found, points: list[Point], convex: np.ndarray, se
     for round_ in range(REPLY_ROUNDS):
         settled = any(point.verdict == "equilibrium" for point in points)
         more = replace(Found.nothing(system, found.samples), notes=found.notes)
+        if round_ == 0 and (is_dense(system) or len(points) != 1 or not settled):
+            more = attractors(more, rng)
         if round_ == 0 and (found.capped or not settled):
-            more = including(system, attractors(more, rng), reply_starts(system, found.z, rng, convex))
+            more = including(system, more, reply_starts(system, found.z, rng, convex))
         moves = [point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded]
         more = including(system, more, np.array(moves[:64]))
         both = found.joined(more)
@@ -68,10 +72,10 @@ def _with_best_replies(found: Found, points: list[Point], convex: np.ndarray, se
 def _with_corners(found: Found, points: list[Point], seed: int) -> tuple[Found, list[Point]]:
     system = found.system
     corners = corner_points(found, seed)
-    if has_jumps(system):
-        # Across a jump, a blend of the two sides' slopes means nothing.
+    if has_jumps(system) and not corners.capped:
+        # Across a jump a blend of slopes means nothing, so only the sieve can tell what lies on a continuum.
         kept = np.array(
-            [point.verdict != "stationary" or (point.isolated and not point.on_kink) for point in points], bool
+            [point.isolated and (point.verdict != "stationary" or not point.on_kink) for point in points], bool
         )
         found, points = found.take(kept), [point for point, keep in zip(points, kept, strict=True) if keep]
     standing = np.array([point.verdict != "stationary" for point in points], bool)

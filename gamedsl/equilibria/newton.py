@@ -26,6 +26,9 @@ class Roots:
     regular: np.ndarray  # so that the point is isolated
     flat: np.ndarray  # some action's condition vanishes with all its derivatives, as it does after an underflow
 
+    def take(self, rows: np.ndarray) -> "Roots":
+        return Roots(self.w[rows], self.converged[rows], self.error[rows], self.regular[rows], self.flat[rows])
+
 
 def newton(
     system: System, starts: np.ndarray, varied: Varied | None = None, box: Box | None = None, iterations: int = 60

@@ -6,18 +6,16 @@ import numpy as np
 
 from gamedsl import limits, progress
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.continua import examine
 from gamedsl.equilibria.flow import flow
 from gamedsl.equilibria.linearise import is_dense
-from gamedsl.equilibria.merge import distinct, identity, spread_out
+from gamedsl.equilibria.merge import SAME, distinct, spread_out
 from gamedsl.equilibria.newton import Roots, newton
 from gamedsl.equilibria.starts import reach, starts, starts_near
 
 FIRST_STARTS = 256
 SEARCH_WORK = 400_000
-NUDGE = 0.02
-NUDGES = 6
 BESIDE = 0.1
-SATURATING = frozenset({"exp", "sigmoid", "softplus", "tanh", "erf", "softmax", "logsumexp"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +72,8 @@ def search(
     if not thorough:
         first = newton(system, system.lifted(starts(system, 1, rng), rng))
         if (first.converged & ~first.flat).all():
-            return _with_roots(found, first, examine=False)
+            found = replace(found, w=first.w, error=first.error, isolated=np.ones(1, bool), blur=30 * first.error)
+            return found.take(in_region(system, found.z))
     begun = system.lifted(np.vstack([starts(system, count, rng), *([] if hints is None else [hints])]), rng)
     found = including(system, found, begun)
     if not len(found.w) or (thorough and count < FIRST_STARTS and is_dense(system)):
@@ -112,68 +111,32 @@ def polished(system: System, z: np.ndarray) -> tuple[Found, np.ndarray]:
     roots = newton(system, system.lifted(z))
     beside = (np.abs(roots.w[:, system.actions] - z) <= BESIDE * np.maximum(reach(system, z), 1.0)).all(axis=1)
     rows = np.flatnonzero(roots.converged & beside)
-    found = Found(system, roots.w[rows], roots.error[rows], np.ones(len(rows), bool), 30 * roots.error[rows])
-    doubtful, genuine = np.flatnonzero(~roots.regular[rows]), np.ones(len(rows), bool)
-    if len(doubtful):
-        examined, genuine[doubtful] = _examined(found.take(doubtful), roots.flat[rows[doubtful]])
-        found.isolated[doubtful] = examined.isolated
+    found, genuine = _examined(Found.nothing(system), roots.take(rows))
     return found.take(genuine), rows[genuine]
 
 
 @np.errstate(all="ignore")
-def _with_roots(found: Found, roots: Roots, examine: bool = True) -> Found:
-    system = found.system
+def _with_roots(found: Found, roots: Roots) -> Found:
+    system, known = found.system, len(found.w)
     rows = np.flatnonzero(roots.converged & in_region(system, roots.w[:, system.actions]))
-    rows = rows[np.argsort(roots.error[rows], kind="stable")]
-    count = len(rows)
-    new = Found(system, roots.w[rows], roots.error[rows], np.ones(count, bool), 30 * roots.error[rows])
-    if not examine or not count:
-        return found.joined(new)
-    both = found.joined(new)
-    fresh = distinct(system, both.w, both.blur, len(found.w))[len(found.w) :] - len(found.w)
-    new, rows = new.take(fresh), rows[fresh]
-    crowded = np.ones(len(found.w) + len(rows), bool)
-    crowded[distinct(system, found.joined(new).w, np.full(len(crowded), NUDGE / 4), len(found.w))] = False
-    doubtful = ~roots.regular[rows] | crowded[len(found.w) :]
-    both = found.joined(new.take(~doubtful))
-    if doubtful.any():
-        examined, genuine = _examined(new.take(doubtful), roots.flat[rows][doubtful])
-        both = both.joined(examined.take(genuine))
-        both = both.take(distinct(system, both.w, both.blur, len(found.w)))
-    return within_limits(both)
+    roots = roots.take(rows[np.argsort(roots.error[rows], kind="stable")])
+    fresh = distinct(system, np.vstack([found.w, roots.w]), np.append(found.blur, 30 * roots.error), known)
+    new, genuine = _examined(found, roots.take(fresh[known:] - known))
+    both = found.joined(new.take(genuine))
+    return within_limits(both.take(distinct(system, both.w, both.blur, known)) if (new.blur > SAME).any() else both)
+
+
+def _examined(found: Found, roots: Roots) -> tuple[Found, np.ndarray]:
+    """The roots with what nudges show of them, and which of them are genuine."""
+    if not len(roots.w):
+        return Found.nothing(found.system), np.zeros(0, bool)
+    examined = examine(found.system, roots, found.w[~found.isolated])
+    return Found(found.system, roots.w, roots.error, examined.isolated, examined.blur), examined.genuine
 
 
 def in_region(system: System, z: np.ndarray) -> np.ndarray:
     lower, upper = system.model.search_region()
     return ((z >= lower - 1e-9 * np.abs(lower)) & (z <= upper + 1e-9 * np.abs(upper))).all(axis=1)
-
-
-def _examined(found: Found, flat: np.ndarray) -> tuple[Found, np.ndarray]:
-    """Nudge each point and solve again: an isolated one comes back, up to its blur, and one on a continuum does not.
-
-    It also says which points are genuine, and not places where an exponential has faded to nothing.
-    """
-    system, count = found.system, len(found.w)
-    nudges = NUDGES if is_dense(system) else 2
-    places, lengths = identity(system, found.w)
-    half = np.random.default_rng(0).uniform(-1, 1, (nudges // 2, 1, system.size))
-    sizes = np.hstack([reach(system, found.z), np.abs(found.w[:, system.actions.stop :])])
-    sizes[:, system.extras] += system.extras_identify
-    again = newton(system, (found.w + NUDGE * np.vstack([half, -half]) * sizes).reshape(-1, system.size), iterations=30)
-    shifts = np.abs(identity(system, again.w)[0].reshape(nudges, count, -1) - places)
-    stayed_near = again.converged.reshape(nudges, count) & (shifts.max(axis=2) < 50 * NUDGE * lengths.max(axis=1))
-    moved = np.where(stayed_near, (shifts / lengths).max(axis=2), 0.0)
-    sliding = (moved > NUDGE / 20 / np.sqrt(1 + system.size / 10)) & ~again.regular.reshape(nudges, count)
-    blur = np.where(sliding.any(axis=0), 0.0, 3 * _unrepeated(moved).max(axis=0))
-    faded = flat & (again.flat.reshape(nudges, count) & sliding).any(axis=0)
-    saturates = any(term.op in SATURATING and term.names("action") for term in system.terms)
-    return replace(found, isolated=~sliding.any(axis=0), blur=np.maximum(blur, found.blur)), ~(faded & saturates)
-
-
-def _unrepeated(moved: np.ndarray) -> np.ndarray:
-    """Without the distances that come twice, or are long: those lead to a true neighbour, and not to noise."""
-    twice = (np.abs(moved[:, None] - moved[None]) <= 1e-5 * moved).sum(axis=1) > 1
-    return np.where(twice | (moved > NUDGE / 4), 0.0, moved)
 
 
 def within_limits(found: Found) -> Found:
@@ -184,5 +147,7 @@ def within_limits(found: Found) -> Found:
     most = max(8, min(limits.POINTS, limits.POINT_NUMBERS // found.system.size**2))
     found = found.take(keep)
     if found.isolated.sum() > most and not found.capped:
-        return found.take(np.arange(most)).with_cap(f"The search stopped at {most:,} points, and the game has more.")
+        return found.take(np.sort(np.argsort(np.abs(found.z).max(axis=1), kind="stable")[:most])).with_cap(
+            f"The search stopped at {most:,} points, and the game has more."
+        )
     return found

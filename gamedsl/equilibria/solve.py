@@ -35,11 +35,13 @@ def solve(
     game: Checked, *, exact: bool = False, time_limit: float | None = None, seed: int = 0, sensitivity: bool = False
 ) -> Solution:
     """`time_limit` raises the budget of the proofs and of the closed forms, in seconds."""
-    _check_options(time_limit, seed, exact=exact, sensitivity=sensitivity)
+    check_options(time_limit, seed, exact=exact, sensitivity=sensitivity)
     other = _other_concept(game.model, 1)
     solution = other(game, seed) if other else solve_nash(game.model, seed, time_limit)
     if exact:
-        solution = certify.closed_forms(game, solution, time_limit)
+        from gamedsl.equilibria.exact import with_closed_forms
+
+        solution = with_closed_forms(system_of(game.model), solution, time_limit)
     if sensitivity:
         from gamedsl.equilibria.sensitivity import with_sensitivity
 
@@ -69,7 +71,7 @@ def judge(game: Checked, z: np.ndarray) -> list[Point | None]:
     return [by_row.get(row) for row in range(len(z))]
 
 
-def _check_options(time_limit: Any, seed: Any, **switches: Any) -> None:
+def check_options(time_limit: Any, seed: Any, **switches: Any) -> None:
     is_number = isinstance(time_limit, int | float | np.number) and not isinstance(time_limit, bool)
     if time_limit is not None and not (is_number and 0 < time_limit < np.inf):
         raise GameError(f"the time limit must be a positive number of seconds, not {time_limit!r}")

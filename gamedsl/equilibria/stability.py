@@ -1,7 +1,6 @@
 """The eigenvalues of the learning field's Jacobian, on the directions that no active constraint blocks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,28 +8,25 @@ from gamedsl.equilibria.conditions import System, Varied
 from gamedsl.equilibria.krylov import ritz_pairs
 from gamedsl.equilibria.linearise import Linear, linearise
 from gamedsl.equilibria.solution import Stability
-from gamedsl.equilibria.starts import reach
 from gamedsl.equilibria.steps import ASSEMBLY_WORK
 
 FULL_SPECTRUM = 600
 PARTIAL_VALUES = 12
 MARGIN = 1e-9
+ROUNDING = 1e-13
 WEAK = 1e-9
 
 
-@dataclass(frozen=True, eq=False)
-class Spectrum:
-    eigenvalues: np.ndarray
-    stability: Stability
-    partial: bool = False
+def stability_of(eigenvalues: np.ndarray) -> Stability:
+    return _stabilities(eigenvalues, ROUNDING * np.abs(eigenvalues).max(initial=0.0)).item()
 
 
-def stability_of(eigenvalues: np.ndarray, noise: float = 0.0) -> Stability:
+def _stabilities(eigenvalues: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Positive real parts attract. One that is tiny beside its eigenvalue, or within the noise, counts as 0."""
-    sizes = np.abs(eigenvalues)
-    margin = MARGIN * sizes + 1e-13 * sizes.max(initial=0.0) + noise
-    real = np.real(eigenvalues)
-    return "unstable" if (real < -margin).any() else "stable" if (real > margin).all() else "marginal"
+    real, margin = np.real(eigenvalues), MARGIN * np.abs(eigenvalues) + noise
+    return np.where(
+        (real < -margin).any(axis=-1), "unstable", np.where((real > margin).all(axis=-1), "stable", "marginal")
+    )
 
 
 def active_sets(linear: Linear) -> tuple[np.ndarray, np.ndarray]:
@@ -69,31 +65,39 @@ def _roles(system: System, held: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     return free[free < system.model.size], free[(free >= system.model.size) & (free < last)], free[free >= last]
 
 
-def reduced_jacobians(linear: Linear) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-    """The rows that share an active set, with their Jacobians on the unblocked directions; None if those are many."""
-    system = linear.system
-    side, held = active_sets(linear)
+def _held(linear: Linear) -> np.ndarray:
+    """The unknowns that stay on their bounds while the players learn."""
+    system, (side, held) = linear.system, active_sets(linear)
     held[:, system.actions.stop :] = side[:, system.actions.stop :] != 0
     for action in system.model.actions:
         if action.logits:  # a probability of 0 or 1 lies at an infinite logit
             held[:, action.part] = side[:, action.part] != 0
-    groups: dict[bytes, list[int]] = {}
-    for row, pattern in enumerate(held):
-        groups.setdefault(pattern.tobytes(), []).append(row)
-    for members in groups.values():
-        rows = np.array(members)
-        moving, blocking, following = _roles(system, held[rows[0]])
-        kept = np.concatenate([moving, blocking, following])
+    return held
+
+
+def reduced_jacobians(linear: Linear) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    """The rows that share an active set, with their Jacobians on the unblocked directions; None if those are many."""
+    system, held = linear.system, _held(linear)
+    patterns = np.unique(held.view(f"V{system.size}").ravel(), return_inverse=True)[1]
+    for pattern in range(patterns.max(initial=-1) + 1):
+        rows = np.flatnonzero(patterns == pattern)
+        kept = np.flatnonzero(~held[rows[0]])
         if linear.matrix is not None:
-            matrix = linear.matrix[np.ix_(rows, kept, kept)]
-        elif len(kept) <= FULL_SPECTRUM * (3 if len(blocking) else 1) and len(kept) * system.work <= ASSEMBLY_WORK:
-            matrix = np.array([linear.block(row, kept) for row in rows])
+            matrices = linear.matrix[np.ix_(rows, kept, kept)]
+        elif len(kept) <= FULL_SPECTRUM and len(kept) * system.work <= ASSEMBLY_WORK:
+            matrices = np.array([linear.block(row, kept) for row in rows])
         else:
             yield rows, None
             continue
-        if any(action.logits for action in system.model.actions):
-            matrix = _in_logits(system, linear.w[rows], moving, matrix)
-        yield rows, _reduced(matrix, len(moving), len(blocking))
+        yield rows, on_unblocked(system, linear.w[rows], held[rows[0]], matrices)
+
+
+def on_unblocked(system: System, w: np.ndarray, held: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Jacobians on the unknowns that are not `held`, reduced to the learning field on the unblocked directions."""
+    moving, blocking, _ = _roles(system, held)
+    if any(action.logits for action in system.model.actions):
+        matrices = _in_logits(system, w, moving, matrices)
+    return _reduced(matrices, len(moving), len(blocking))
 
 
 def _in_logits(system: System, w: np.ndarray, moving: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -134,47 +138,55 @@ def _reduced(matrix: np.ndarray, moving: int, blocking: int) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def spectra(linear: Linear) -> list[Spectrum]:
-    """One for each row."""
-    found: dict[int, Spectrum] = {}
-    noises = _noises(linear)
+def spectra_arrays(linear: Linear) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each row: its eigenvalues, padded with NaN; their verdict; and whether they are only some of them."""
+    count = len(linear.w)
+    table = np.full((count, min(linear.system.model.size, FULL_SPECTRUM)), np.nan, complex)
+    words, partial = np.full(count, "marginal"), np.zeros(count, bool)
     for rows, matrices in reduced_jacobians(linear):
         if matrices is None:
-            found |= {row: _partial_spectrum(linear.take(np.array([row]))) for row in rows}
+            for row in rows:
+                values, words[row] = _partial_spectrum(linear.take(np.array([row])))
+                table[row, : len(values)], partial[row] = values, True
             continue
-        symmetric = np.array_equal(matrices, matrices.mT)
-        values = np.sort((np.linalg.eigvalsh if symmetric else np.linalg.eigvals)(matrices).astype(complex))
-        for row, eigenvalues in zip(rows, values, strict=True):
-            found[row] = Spectrum(_ordered(eigenvalues), stability_of(eigenvalues, noises[row]))
-    return [found[row] for row in range(len(linear.w))]
+        symmetric = np.abs(matrices - matrices.mT).max(initial=0.0) == 0
+        values = (np.linalg.eigvalsh if symmetric else np.linalg.eigvals)(np.nan_to_num(matrices)).astype(complex)
+        noise = ROUNDING * np.abs(values).max(axis=1, keepdims=True, initial=0.0)
+        for k in np.flatnonzero((np.abs(values) < 1e4 * noise).any(axis=1)):
+            if (sharp := _sharpened(matrices[k], values[k])) is not None:
+                values[k], noise[k] = sharp, 0.0
+        if linear.matrix is not None:
+            # At a multiple root, an eigenvalue of 0 comes out as small as the Jacobian's drift.
+            noise = np.where(np.abs(values) <= 0.1 * linear.drift[rows].max(axis=2).min(axis=1)[:, None], np.inf, noise)
+        table[rows, : values.shape[1]], words[rows] = _ordered(values), _stabilities(values, noise)
+    return table, words, partial
 
 
-def _noises(linear: Linear) -> np.ndarray:
-    """How far eigenvalues may be from 0 at a multiple root, which rounding lets us place only roughly."""
-    system = linear.system
-    if linear.matrix is None:
-        return np.zeros(len(linear.w))
-    w, actions = linear.w.copy(), system.actions
-    w[:, actions] += 1e-4 * reach(system, w[:, actions]) * np.cos(1.0 + np.arange(actions.stop) ** 2)
-    w = np.clip(w, *system.row_bounds(linear.varied, len(w)))
-    change = np.abs(linearise(system, w, linear.varied).dense() - linear.matrix)[:, actions, actions].max(axis=2)
-    return 1e-3 * change.min(axis=1)
+def _sharpened(matrix: np.ndarray, eigenvalues: np.ndarray) -> np.ndarray | None:
+    """Where costs differ vastly in size, the small eigenvalues come from the inverse. None if there is no inverse."""
+    heights = np.abs(matrix).max(axis=1, keepdims=True)
+    widths = np.abs(matrix / heights).max(axis=0, keepdims=True)
+    if not (heights.all() and widths.all()) or np.linalg.cond(matrix / heights / widths) > 1e8:
+        return None
+    small = 1 / np.linalg.eigvals(np.linalg.inv(matrix / heights / widths) / widths.T / heights.T).astype(complex)
+    large, small = (values[np.argsort(np.abs(values))] for values in (eigenvalues, small))
+    return np.sort(
+        np.where(np.abs(large) ** 2 > np.abs(large[-1] * small[0]) + 1e-24 * np.abs(large[-1]) ** 2, large, small)
+    )
 
 
 def _ordered(eigenvalues: np.ndarray) -> np.ndarray:
     """By real part and then imaginary part, where real parts that differ by rounding alone are equal."""
-    if not eigenvalues.imag.any():
-        return eigenvalues
-    steps = np.diff(eigenvalues.real, prepend=-np.inf) > 1e-12 * np.abs(eigenvalues).max()
-    return np.sort(eigenvalues.real[steps][np.cumsum(steps) - 1] + 1j * eigenvalues.imag)
+    eigenvalues = np.sort(eigenvalues)
+    steps = np.diff(eigenvalues.real, prepend=-np.inf) > 1e-12 * np.abs(eigenvalues.imag)
+    real = np.maximum.accumulate(np.where(steps, eigenvalues.real, -np.inf), axis=-1)
+    return np.sort(real + 1j * eigenvalues.imag)
 
 
-def _partial_spectrum(linear: Linear) -> Spectrum:
+def _partial_spectrum(linear: Linear) -> tuple[np.ndarray, Stability]:
     """Krylov estimates for one point. The active constraints' normals are projected away, as far as they are few."""
     system = linear.system
-    side, held = active_sets(linear)
-    held[:, system.actions.stop :] = side[:, system.actions.stop :] != 0
-    moving, blocking, _ = _roles(system, held[0])
+    moving, blocking, _ = _roles(system, _held(linear)[0])
     sums = blocking[blocking < system.sums.stop]
     others = blocking[len(sums) : len(sums) + FULL_SPECTRUM]
     sets = system.simplex_of[moving]
@@ -200,10 +212,10 @@ def _partial_spectrum(linear: Linear) -> Spectrum:
     values = values[trusted] if trusted.any() else values
     half = PARTIAL_VALUES // 2
     shown = values if len(values) <= PARTIAL_VALUES else np.concatenate([values[:half], values[-half:]])
-    return Spectrum(_ordered(shown.astype(complex)), stability_of(values), partial=True)
+    return _ordered(shown.astype(complex)), stability_of(values)
 
 
 def spectrum(system: System, w: np.ndarray) -> tuple[np.ndarray, Stability, bool]:
     """At one point: the eigenvalues, their verdict, and whether they are only some of them."""
-    found = spectra(linearise(system, w[None]))[0]
-    return found.eigenvalues, found.stability, found.partial
+    table, words, partial = spectra_arrays(linearise(system, w[None]))
+    return table[~np.isnan(table)], words.item(), partial.item()

@@ -19,6 +19,9 @@ def starts(system: System, count: int, rng: np.random.Generator, region: Box | N
     on_face = (rng.random(z.shape) < np.where(kind == 7, 1.0, 0.5)) & (kind % 4 == 3)
     end = np.where(rng.random(z.shape) < 0.5, lower, upper)
     z = np.where(on_face & np.isfinite(end), end, z)
+    for sets in model.simplices:
+        pure = rng.integers(sets.shape[1], size=(count, len(sets), 1)) == np.arange(sets.shape[1])
+        z[:, sets] = np.where(kind[:, :, None] == 7, pure, z[:, sets])
     z[0] = np.where(np.isfinite(lower + upper), (lower + upper) / 2, np.clip(1.0, lower + 1, upper - 1))
     if count >= 16:
         z[15] = np.clip(0.0, lower, upper)
@@ -32,8 +35,9 @@ def starts(system: System, count: int, rng: np.random.Generator, region: Box | N
 def starts_near(system: System, known: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Rows of z around and between known points, and with their entries mixed."""
     first, second = (known[rng.integers(len(known), size=count)] for _ in range(2))
-    spread = np.maximum(known.std(axis=0), 0.5 * reach(system, known).mean(axis=0))
-    noise = spread * rng.standard_normal(first.shape) * 10 ** rng.uniform(-1, 0.7, (count, 1))
+    usual, apart, kind = np.median(reach(system, known), axis=0), known.std(axis=0), rng.random((count, 1))
+    spread = np.where((kind < 0.5) & (apart > 1e-9 * usual), apart, 0.5 * usual)
+    noise = spread * rng.standard_normal(first.shape) * 10 ** rng.uniform(np.where(kind > 0.8, -6, -1), 0.7)
     z = np.where(rng.random(first.shape) < 0.5, first, second) + noise
     return feasible(system.model, z, system.model.search_region())
 

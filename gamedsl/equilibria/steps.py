@@ -51,7 +51,7 @@ def newton_step(linear: Linear, box: Box) -> Step:
         better = _corrected(guess, move, left, slack, lo, hi)
         settled = (better == guess).all(axis=1)
         moves[rows], ends[rows], side[rows] = move, guess, better
-        solved[rows] = settled & ((guess != 0) | (np.abs(left) <= slack)).all(axis=1)
+        solved[rows] = settled & ((guess != 0) | (np.abs(left) <= 1e-12 + 1e3 * (slack - BALANCED))).all(axis=1)
         touching = (guess != 0) | (move <= lo + slack) | (move >= hi - slack)
         regular[rows] = ~singular & ~(touching & (np.abs(left) <= slack) & (lo < hi)).any(axis=1)
         if settled.all():
@@ -123,7 +123,7 @@ def least_squares(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np
     """A batch of square systems by elimination; the singular ones, which are flagged, by their pseudo-inverse."""
     heights = np.maximum(np.abs(matrix).max(axis=2), 1.0)
     matrix, right = np.nan_to_num(matrix / heights[:, :, None], copy=False), right / heights
-    widths = np.maximum(np.abs(matrix).max(axis=1), 1e-9)
+    widths = np.maximum(np.abs(matrix).max(axis=1), 1e-4)
     matrix /= widths[:, None, :]
     # The answer to an irregular right side shows the size of the inverse. The speck keeps pivots from being 0.
     irregular = np.cos(1.0 + np.arange(right.shape[1]) ** 2)

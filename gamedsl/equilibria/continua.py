@@ -1,0 +1,82 @@
+"""Whether a solution is isolated: nudge it and solve again. An isolated one comes back, and one on a continuum stays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.linearise import is_dense
+from gamedsl.equilibria.merge import identity
+from gamedsl.equilibria.newton import Roots, newton
+from gamedsl.equilibria.starts import landmarks, reach
+
+TOUCH = 1e-7
+NUDGE = 0.02
+REMOTE = 1e5
+SATURATING = frozenset({"exp", "sigmoid", "softplus", "tanh", "erf", "softmax", "logsumexp"})
+
+
+@dataclass(frozen=True, eq=False)
+class Examined:
+    isolated: np.ndarray
+    blur: np.ndarray  # the relative distance within which rounding hides the root
+    genuine: np.ndarray  # and not a place where rounding has swallowed a force
+
+
+def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
+    """`sliding` has rows of w already known to lie on a continuum."""
+    w, count = roots.w, len(roots.w)
+    examined = Examined(np.ones(count, bool), 30 * roots.error, np.ones(count, bool))
+    touched = _moved(system, w, TOUCH * _directions(system, w, 1))[0]
+    loose = ~(touched < 1e-3 * TOUCH).all(axis=0)
+    rows = np.flatnonzero(loose | ~roots.regular)
+    if not len(rows):
+        return examined
+    moved, again = _moved(system, w[rows], NUDGE * _directions(system, w[rows], 3 if is_dense(system) else 1))
+    far = NUDGE / 20 / np.sqrt(1 + system.size / 10)
+    slid = (moved > far) & (loose[rows] | ~again.regular.reshape(moved.shape))
+    examined.isolated[rows] = ~slid.any(axis=0) & (
+        (moved <= far).any(axis=0) | ~(touched[:, rows] > 1e-3 * TOUCH).any(axis=0)
+    )
+    faded = roots.flat[rows] & (again.flat.reshape(moved.shape) & slid).any(axis=0)
+    examined.genuine[rows] = ~(faded & any(term.op in SATURATING and term.names("action") for term in system.terms))
+    marks = np.abs(landmarks(system))
+    remote = np.abs(w[:, system.actions]).max(axis=1) > REMOTE * max(marks.max(), 1 / marks.min())
+    examined.genuine[remote & ~examined.isolated] = False
+
+    # At the end of a continuum, a nudge in a random direction often comes back.
+    sliding, ends = np.vstack([sliding, w[~examined.isolated & examined.genuine]]), rows[examined.isolated[rows]]
+    if len(sliding) and len(ends):
+        towards, _ = _moved(system, w[ends], _towards(system, w[ends], sliding[:256]))
+        examined.isolated[ends] = ~(towards > far).any(axis=0)
+    noise = 3 * np.where(moved <= far, moved, 0.0).max(axis=0) * (loose & examined.isolated)[rows]
+    examined.blur[rows] = np.maximum(examined.blur[rows], noise)
+    return examined
+
+
+def _directions(system: System, w: np.ndarray, pairs: int) -> np.ndarray:
+    """For each point, pairs of opposite moves as long as its unknowns."""
+    half = np.random.default_rng(0).uniform(-1, 1, (pairs, 1, system.size))
+    half[1:2] = np.abs(half[1:2])
+    sizes = np.hstack([reach(system, w[:, system.actions]), np.abs(w[:, system.actions.stop :])])
+    sizes[:, system.extras] += system.extras_identify
+    return np.vstack([half, -half]) * sizes
+
+
+def _towards(system: System, w: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each point, one nudge towards the nearest of the others that is not too near."""
+    places, lengths = identity(system, w)
+    gaps = np.array([(np.abs(other - places) / lengths).max(axis=1) for other in identity(system, others)[0]])
+    gaps = np.where(gaps > NUDGE, gaps, np.inf)
+    nudges = others[gaps.argmin(axis=0)] - w
+    nudges[:, system.actions] *= NUDGE / gaps.min(axis=0)[:, None]
+    return nudges[None]
+
+
+def _moved(system: System, w: np.ndarray, nudges: np.ndarray) -> tuple[np.ndarray, Roots]:
+    """How far from each point Newton ends after each nudge; NaN where it fails or goes elsewhere."""
+    again = newton(system, (w + nudges).reshape(-1, system.size), iterations=30)
+    places, lengths = identity(system, w)
+    shifts = np.abs(identity(system, again.w)[0].reshape(len(nudges), len(w), -1) - places)
+    near = again.converged.reshape(len(nudges), -1) & (shifts.max(axis=2) < 50 * NUDGE * lengths.max(axis=1))
+    return np.where(near, (shifts / lengths).max(axis=2), np.nan), again
