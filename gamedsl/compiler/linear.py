@@ -6,18 +6,11 @@ The scalar form replaces calls of `inverse` and `determinant`, which it knows by
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.custom_batching import sequential_vmap
 
+from gamedsl.compiler.opaque import opaque
 
-# JAX 0.10 can deadlock when a program holds two batched LAPACK calls, so a batch goes through one matrix at a time.
-@jax.jit
-def inverse(matrix: Array) -> Array:
-    return sequential_vmap(jnp.linalg.inv)(matrix)
-
-
-@jax.jit
-def determinant(matrix: Array) -> Array:
-    return sequential_vmap(jnp.linalg.det)(matrix)
+inverse = opaque("inverse", jnp.linalg.inv, rank=2)
+determinant = opaque("determinant", jnp.linalg.det, rank=0)
 
 
 def solve(matrix: Array, right: Array) -> Array:
