@@ -166,8 +166,9 @@ def sweep(
     """Follow the equilibria as a param moves; two params give a grid."""
     game = session.open(file, settings)
     require_free(game, out, plot)
-    given = _given(vary=vary, points=points, scheduler=scheduler, seed=seed, out=out)
-    return session.answer(game, lambda: game.sweep(**given), as_json=as_json, plot=plot)
+    given = _given(points=points, scheduler=scheduler, seed=seed, out=out)
+    varied = _given(vary=vary or [])["vary"]
+    return session.answer(game, lambda: game.sweep(varied, **given), as_json=as_json, plot=plot)
 
 
 @command

@@ -128,7 +128,7 @@ class Plane:
                 grid = (other, inside, slopes.T) if axis else (inside, other, slopes)
                 dashes = [canvas.DASHES[axis]]
                 axes.contour(*grid, [0], colors=colour, linewidths=0.7, linestyles=dashes, zorder=2)
-                axes.plot([], [], **canvas.line_style(axis), linewidth=0.7, label=f"zero slope for {name}")
+                axes.plot([], [], **canvas.line_style(axis), linewidth=0.7, label=f"zero own slope of {name}")
 
 
 def _minimisers(own: np.ndarray, costs: np.ndarray) -> np.ndarray:

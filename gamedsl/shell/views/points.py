@@ -178,9 +178,10 @@ def _members(role: Role, own: Sequence[Quantity]) -> RenderableType:
     for quantity in own:
         array = text.denoised(quantity.values)
         digits = DETAILED_DIGITS if array.ndim == 1 else 4
-        cells = ["…" if k is None else text.brief(array[k], digits) for k in shown]
+        most = DETAILED_ENTRIES if array.size <= 3 * DETAILED_ENTRIES else text.LISTED_ENTRIES
+        cells = ["…" if k is None else text.brief(array[k], digits, most) for k in shown]
         cells += [text.brief(summary(array, axis=0), digits) for summary in summaries.values()]
-        columns.append(Column(quantity.kind or quantity.name, cells))
+        columns.append(Column(quantity.kind or quantity.name, cells, is_numeric=array.ndim == 1))
     return text.grid(columns)
 
 
