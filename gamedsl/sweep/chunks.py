@@ -16,7 +16,7 @@ from gamedsl.equilibria.linearise import is_dense, linearise
 from gamedsl.equilibria.sensitivity import quantities
 from gamedsl.equilibria.solution import Point, ranked
 from gamedsl.equilibria.solve import judge, solve, system_of
-from gamedsl.equilibria.stability import active_sets, spectra
+from gamedsl.equilibria.stability import active_sets, spectra_arrays
 from gamedsl.equilibria.starts import reach
 from gamedsl.errors import Diagnostic, GameError
 from gamedsl.language.check import Checked
@@ -177,16 +177,13 @@ def _alone(game: Checked, hints: np.ndarray, seed: int) -> tuple[tuple[Point, ..
 def _judged(search: Search, roots: Located) -> Table:
     system, varied = search.system, rows_of(search.varied, roots.cell)
     linear, convex = linearise(system, roots.w, varied), convex_throughout(system.model, search.grid)
-    judged, found = verdicts(linear, convex), spectra(linear)
-    eigenvalues = np.full((len(roots.w), system.model.size), np.nan, complex)
-    for row, spectrum in enumerate(found):
-        eigenvalues[row, : len(spectrum.eigenvalues)] = spectrum.eigenvalues
+    judged, (eigenvalues, stability, _) = verdicts(linear, convex), spectra_arrays(linear)
     return Table(
         cell=search.cells[roots.cell],
         w=roots.w,
         error=roots.error,
         verdict=judged.verdict.astype("S"),
-        stability=np.array([spectrum.stability for spectrum in found], "S"),
+        stability=stability.astype("S"),
         eigenvalues=eigenvalues,
         sides=active_sets(linear)[0].astype(np.int8),
         on_kink=on_kinks(system, roots.w),

@@ -9,7 +9,7 @@ from gamedsl import limits
 from gamedsl.progress import report
 from gamedsl.sweep import switching
 from gamedsl.sweep.curves import FREE, SLACK, Arc, Family, Node, advanced, node_at, oriented
-from gamedsl.sweep.events import Happening, Lost, at_bound, bifurcations, climb, first_bound, real_parts
+from gamedsl.sweep.events import Happening, Lost, Turns, at_bound, bifurcations, climb, first_bound, real_parts
 
 FIRST_STEP, LONGEST_STEP, CAREFUL_STEP, SHORTEST_STEP = 0.0093, 0.041, 2.3e-4, 1e-10
 STRAIGHT = np.cos(0.2)
@@ -38,8 +38,8 @@ class Atlas:
     def __init__(self, family: Family, low: float, high: float) -> None:
         self.family, self.low, self.high = family, low, high
         self.stretches: list[Stretch] = []
-        self.happenings: list[Happening] = []
-        self.stalls: list[float] = []  # values of t at which a curve could not be followed
+        self._noticed: list[Happening] = []
+        self._stalls: list[Node] = []
         self.skipped_large = False
         self.work = 0.0
         self._arcs: list[Arc] = []
@@ -49,6 +49,21 @@ class Atlas:
     @property
     def exhausted(self) -> bool:
         return self.work >= MOST_WORK
+
+    @property
+    def happenings(self) -> list[Happening]:
+        """Each once, as it was seen best."""
+        kept: list[Happening] = []
+        for happening in sorted(self._noticed, key=lambda seen: (RANKS[seen.kind], -seen.clarity)):
+            if not any(_coincide(known, happening) for known in kept):
+                kept.append(happening)
+        return kept
+
+    @property
+    def stalls(self) -> list[float]:
+        """Where a curve could not be followed, other than into a singular point that is known."""
+        unexplained = (n for n in self._stalls if all(_distance(known.node, n) > 1e-2 for known in self._noticed))
+        return sorted(float(node.y[-1]) for node in unexplained)
 
     def explore(self, y: np.ndarray) -> None:
         """Follow the curve through a solution, unless it is known, and all that branch from it."""
@@ -85,11 +100,11 @@ class Atlas:
             self.stretches.append(Stretch(*(first[:0:-1] + second for first, second in pairs)))
 
     def _follow(self, node: Node) -> Stretch:
-        stretch, length, earlier = Stretch(), FIRST_STEP, node
+        stretch, turns, length, earlier = Stretch(), Turns(), FIRST_STEP, node
         stretch.add(node)
         while not self.exhausted:
             self.work += 1 + (len(node.moving) / 30) ** 2 + len(node.y) / 1000
-            report("Following branches", len(self._arcs) % 1000, 1000)
+            report("following branches", self.work, MOST_WORK)
             try:
                 end, found = _step(node, length)
             except Lost:
@@ -100,8 +115,9 @@ class Atlas:
             if self._covers(Arc.between(node, end).at(0.01), node) and self._covers(end.y, end):
                 break
             self._record(node, end)
-            for happening in found:
+            for happening in turns.after(end, found):
                 self._notice(happening)
+            for happening in found:
                 stretch.add(happening.node, on_event=True)
             if found and found[-1].kind == "bound":
                 break
@@ -142,24 +158,25 @@ class Atlas:
         elif beyond := switching.past_corner(node):
             self._waiting.append(beyond)
         elif self._within(node, slack=-1e-6):
-            self.stalls.append(float(node.y[-1]))
+            self._stalls.append(node)
 
     def _notice(self, happening: Happening) -> None:
         node = happening.node
         if not self._within(node):
             return
-        for number, known in enumerate(self.happenings):
-            # Seen from a curve that turns there, a branch point looks like a fold, and one less exactly placed.
-            near = 1e-7 if known.kind == happening.kind == "bound" else 1e-5
-            if abs(known.node.y[-1] - node.y[-1]) < near * node.scale[-1] and _distance(known.node, node) < near:
-                if RANKS[happening.kind] < RANKS[known.kind]:
-                    self.happenings[number] = happening
-                elif happening.kind == known.kind:
-                    return
-                break
-        else:
-            self.happenings.append(happening)
-        self._waiting.extend(switching.leaving(happening))
+        is_new = not any(known.kind == happening.kind and _coincide(known, happening) for known in self._noticed)
+        if is_new or happening.kind != "bound":
+            self._noticed.append(happening)
+        if is_new:
+            self._waiting.extend(switching.leaving(happening))
+
+
+def _coincide(first: Happening, second: Happening) -> bool:
+    """Curves that touch at a branch point are nearly singular all around it, and rounding scatters it along them."""
+    kinds, apart = {first.kind, second.kind}, abs(first.node.y[-1] - second.node.y[-1]) / second.node.scale[-1]
+    if "branch" in kinds:
+        return apart < 2e-6 and _distance(first.node, second.node) < 1e-2
+    return apart < 1e-7 and _distance(first.node, second.node) < (1e-7 if kinds == {"bound"} else 1e-4)
 
 
 def _distance(first: Node, second: Node) -> float:

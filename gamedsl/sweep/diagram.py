@@ -9,13 +9,13 @@ from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.linearise import is_dense
 from gamedsl.equilibria.solve import judge  # noqa
 from gamedsl.equilibria.stability import stability_of
-from gamedsl.language.check import Checked
 from gamedsl.results import Outcome
 from gamedsl.sweep.axes import Axis, Grid
 from gamedsl.sweep.chunks import values_at
 from gamedsl.sweep.continuation import Atlas, Stretch
 from gamedsl.sweep.events import Happening
 from gamedsl.sweep.family import GameFamily
+from gamedsl.sweep.isolas import anywhere
 from gamedsl.sweep.results import Branch, Event
 from gamedsl.sweep.roots import Search, in_search, varied_params
 
@@ -29,13 +29,12 @@ WORDS = {
 
 
 class Diagram:
-    def __init__(self, game: Checked, system: System, grid: Grid, seed: int) -> None:
-        self.game, self.system, self.grid = game, system, grid
+    def __init__(self, system: System, grid: Grid, seed: int) -> None:
+        self.model, self.system, self.grid = system.model, system, grid
         self.axis = grid.axes[0]
         self.low, self.high = self.axis.values[[0, -1]]
         self.atlas: Atlas | None = None
-        # The points of a game with leaders are more than roots: only `solve` can tell which roots they are.
-        if game.model.concept != "stackelberg" and is_dense(system):
+        if is_dense(system):
             self._scout(seed)
 
     def _scout(self, seed: int) -> None:
@@ -43,8 +42,11 @@ class Diagram:
         values = self.low + (self.high - self.low) * (np.arange(count) + 0.382) / count
         scouts = Grid((Axis(self.axis.label, self.axis.name, self.axis.at, values, continuous=True),))
         roots = Search(self.system, scouts, range(count), seed).roots(effort=4)
-        roots = roots.take(np.flatnonzero(in_search(self.game.model, roots.w[:, self.system.actions])))
+        roots = roots.take(np.flatnonzero(in_search(self.model, roots.w[:, self.system.actions])))
         self.follow(zip(values[roots.cell], roots.w, strict=True))
+        t, w = anywhere(self.system, self.grid, seed)
+        searched = in_search(self.model, w[:, self.system.actions])
+        self.follow(zip(t[searched], w[searched], strict=True))
 
     @np.errstate(all="ignore")
     def follow(self, solutions: Iterable[tuple[float, np.ndarray]]) -> None:
@@ -61,26 +63,18 @@ class Diagram:
         return cells, w.reshape(-1, self.system.size)
 
     def events(self) -> tuple[Event, ...]:
-        room = AT_END * (self.high - self.low)
-        found = (
-            [h for h in self.atlas.happenings if self.low - room <= h.node.y[-1] <= self.high + room]
-            if self.atlas
-            else []
-        )
-        found = [happening for happening in found if self._counts(happening)]
-        return tuple(map(self._event, sorted(found, key=lambda h: np.float32(h.node.y[[-1, 0]]).tolist())))
-
-    def _counts(self, happening: Happening) -> bool:
-        y, model = happening.node.y, self.game.model
-        z = y[None, self.system.actions]
-        if model.concept == "stackelberg" and happening.kind == "hopf":
-            return False
-        return bool(in_search(model, z)[0])
+        room, found = AT_END * (self.high - self.low), []
+        for happening in self.atlas.happenings if self.atlas else ():
+            y = happening.node.y
+            if self.low - room <= y[-1] <= self.high + room and in_search(self.model, y[None, self.system.actions]):
+                found.append(self._event(happening))
+        return tuple(sorted(found, key=lambda event: (*event.params.values(), *event.outcome.z)))
 
     def _event(self, happening: Happening) -> Event:
-        node, model = happening.node, self.game.model
+        node, model = happening.node, self.model
         y = np.where(np.abs(node.y) < 1e-9 * node.scale, 0.0, node.y)
-        value = y[-1:].clip(self.low, self.high)
+        digits = 12 - int(np.log10(node.scale[-1]))
+        value = np.clip([round(float(y[-1]), digits)], self.low, self.high)
         values = values_at(self.system, y[None, :-1], varied_params(self.system, self.grid, value[None]))
         z = y[None, self.system.actions]
         objectives = {role.name: values["objectives"][role.name] for role in model.roles}
@@ -90,7 +84,7 @@ class Diagram:
 
     def _bound_words(self, happening: Happening) -> str:
         assert happening.changing is not None
-        system, model = self.system, self.game.model
+        system, model = self.system, self.model
         phrases = []
         for side, unknown in happening.changing[:4]:
             if unknown < model.size:
@@ -130,7 +124,7 @@ class Diagram:
             notes.append(f"Branches with over {most} free unknowns are not followed, so their events are not located.")
         if atlas.exhausted:
             notes.append("There are more branches than could be followed, so some events may be missing.")
-        if places := list(dict.fromkeys(f"{value:.5g}" for value in sorted(atlas.stalls))):
+        if places := list(dict.fromkeys(f"{value:.5g}" for value in atlas.stalls)):
             where = ", ".join(places[:6]) + (", …" if len(places) > 6 else "")
             notes.append(f"A branch ends, or cannot be followed further, at {self.axis.label} = {where}.")
         return notes

@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gamedsl.sweep.curves import SLACK, Arc, Node, corrected, node_at
+from gamedsl.sweep.curves import FULL_RANK, SLACK, Arc, Node, corrected, node_at
 from gamedsl.sweep.results import Kind
 
 SPLIT = 0.4837  # off centre, since round ranges put events in the very middle
 TRUSTED = 1e-3  # an arc this short lies on the curve up to rounding
 LOCATED = 1e-11
 UPRIGHT = 1e-10  # t stands still along a tangent with less of it than this
+CLEARLY = 1e-7  # and it moves beyond doubt with more than this
 VANISHED = 1e-3  # of a singular value or a real part at an event, against the same at the step's ends
 
 
@@ -31,6 +32,7 @@ class Happening:
     node: Node
     directions: np.ndarray | None = None  # at a branch point, the scaled null space: all curves start within it
     changing: np.ndarray | None = None  # at a bound, the (side, unknown) pairs whose margins vanish
+    clarity: float = 0.0  # at a branch point, how regular the curve is beside it, and so how exact the place
 
 
 def real_parts(node: Node) -> np.ndarray:
@@ -113,9 +115,10 @@ def _named(node: Node, start: Node, end: Node) -> Happening | None:
     rows = np.maximum(start.row_sizes, end.row_sizes)
     _, values, vectors = np.linalg.svd(node.balanced(rows))
     usual = np.maximum(*(np.linalg.svd(side.balanced(rows), compute_uv=False) for side in (start, end)))
-    if lost_rank := int((values < VANISHED * usual).sum()):
-        return Happening("branch", node, directions=vectors[-1 - lost_rank :])
-    if climb(start) * climb(end) < 0 and abs(climb(node)) < VANISHED * max(abs(climb(start)), abs(climb(end))):
+    if lost_rank := int((values < np.maximum(VANISHED * usual, FULL_RANK)).sum()):
+        return Happening("branch", node, directions=vectors[-1 - lost_rank :], clarity=usual.min())
+    steepest = max(abs(climb(start)), abs(climb(end)))
+    if climb(start) * climb(end) < 0 and steepest > CLEARLY and abs(climb(node)) < VANISHED * steepest:
         return Happening("fold", node)
     for crossing in node.eigenvalues[node.eigenvalues.imag > 0]:
         beside = [side.eigenvalues[np.abs(side.eigenvalues - crossing).argmin()] for side in (start, end)]
@@ -128,19 +131,40 @@ def _named(node: Node, start: Node, end: Node) -> Happening | None:
 
 def first_bound(start: Node, end: Node) -> Happening:
     """Where a step that ends with the wrong active set first needs another: false position, with bisection between."""
-    span = _Span.of(start, end)
+    span, watched = _Span.of(start, end), end.margins < -SLACK
     for attempt in range(100):
-        broken = span.end.margins < -SLACK
+        broken = watched & (span.end.margins < 0)
         before, after = span.start.margins[broken].clip(0), span.end.margins[broken]
         share = SPLIT if attempt % 3 == 2 else float((before / (before - after)).min())
         node = span.inside(share)
-        if span.length < LOCATED or (node.feasible and node.margins[broken].min() < 1e-13):
+        watched |= node.margins < -SLACK
+        if span.length < LOCATED or abs(least := node.margins[watched].min()) < 1e-14:
             break
-        span = span.split(share, node)[node.feasible]
-    return at_bound(node, broken & (node.margins < 1e-8) if span.length >= LOCATED else broken, start)
+        span = span.split(share, node)[int(least > 0)]
+    return at_bound(node, watched & (broken if span.length < LOCATED else node.margins < 1e-9), start)
 
 
 def at_bound(node: Node, changing: np.ndarray, earlier: Node) -> Happening:
     """Margins that vanish together with the given ones change too, unless they were 0 all along."""
     together = (node.margins < 1e-9) & (earlier.margins > 100 * np.maximum(node.margins, SLACK))
     return Happening("bound", node, changing=np.argwhere(changing | together))
+
+
+class Turns:
+    """Sees the folds that are too flat for any one step to show, such as that of x⁴ = t."""
+
+    def __init__(self) -> None:
+        self.direction = 0.0
+        self.flattest: Node | None = None
+
+    def after(self, node: Node, found: list[Happening]) -> list[Happening]:
+        """What a step to this node found, with such a fold if it is now behind."""
+        slope, flattest = node.tangent[-1] / node.scale[-1], self.flattest
+        if any(happening.kind != "hopf" for happening in found):
+            self.direction = 0.0
+        if abs(slope) <= CLEARLY:
+            if not flattest or abs(node.tangent[-1]) < abs(flattest.tangent[-1]):
+                self.flattest = node
+            return found
+        turned, self.direction, self.flattest = self.direction * slope < 0, slope, None
+        return [Happening("fold", flattest), *found] if turned and flattest else found

@@ -10,7 +10,7 @@ from jax import lax
 from gamedsl.compiler.lower import JAX
 from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.stability import _in_logits, _reduced, _roles
+from gamedsl.equilibria.stability import on_unblocked
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.curves import FREE, LOWER, UPPER, Linearised, Node
 from gamedsl.sweep.roots import in_search
@@ -29,9 +29,9 @@ class GameFamily:
         self._linearise = program((*system.key, grid.key, "along"), self._along, (None, None, 0, None))
 
     def scale(self, y: np.ndarray) -> np.ndarray:
-        """A range over many decades is followed in proportion to the param's size."""
-        of_param = min(self.span, 10 * max(abs(y[-1]), self.nearest))
-        return np.append(np.maximum(self.base, np.abs(y[:-1] - self.centre)), of_param)
+        """A range over many decades is followed in proportion to the param's size, and infinity in long strides."""
+        of_param, away = min(self.span, 10 * max(abs(y[-1]), self.nearest)), np.abs(y[:-1] - self.centre)
+        return np.append(np.maximum(self.base, away * np.minimum(away / self.base / 2, 6)), of_param)
 
     def contains(self, y: np.ndarray) -> bool:
         actions = self.system.actions
@@ -59,6 +59,10 @@ class GameFamily:
         return jnp.concatenate([*values, *box]), drift, slopes
 
     def eigenvalues(self, node: Node) -> np.ndarray:
+        if self.system.extras_identify:
+            # Consistent slopes, the last unknowns, are stable where iterating their equations contracts.
+            count = self.system.size - self.system.base.size  # type: ignore[attr-defined]
+            return 1 + 0j - np.abs(np.linalg.eigvals(np.eye(count) - node.jacobian[-count:, -1 - count : -1]))
         matrix = on_unblocked(self.system, node.y[None, :-1], node.sides != FREE, node.jacobian[None, :, :-1])[0]
         if not np.isfinite(matrix).all():
             return np.zeros(0, complex)
@@ -82,10 +86,3 @@ def _centres_and_scales(system: System, known: np.ndarray) -> tuple[np.ndarray, 
     others = scales[system.actions.stop :]
     others[others <= 1e-13 * others.max(initial=0)] = others.max(initial=0) or largest
     return centre, scales
-
-
-def on_unblocked(system, w, held, matrix):
-    moving, blocking, _ = _roles(system, held)
-    if any(action.logits for action in system.model.actions):
-        matrix = _in_logits(system, w, moving, matrix)
-    return _reduced(matrix, len(moving), len(blocking))

@@ -1,7 +1,7 @@
 """The solutions of the first-order conditions in many cells of a grid at once.
 
-Each cell gets starts of its own, and every new root is then tried in the neighbouring cells. So a root that one start in
-a thousand reaches is still found wherever it exists.
+Each cell gets starts of its own, and every new root is then tried in the neighbouring cells. So a root that one start
+in a thousand reaches is still found wherever it exists.
 """
 
 from dataclasses import dataclass, fields
@@ -84,7 +84,7 @@ class Search:
 
     @np.errstate(all="ignore")
     def roots(self, hints: tuple[np.ndarray, np.ndarray] | None = None, effort: int = 1) -> Located:
-        """`hints` are further starts, with their cells. `effort` counts rounds of `solve`'s starts for the whole run."""
+        """`hints` are further starts, with their cells. `effort` counts rounds of `solve`'s starts, in all."""
         everywhere = np.arange(len(self.cells))
         if self.sprints:
             self._add(np.repeat(everywhere, SPRINT_STARTS), self._starts(everywhere, SPRINT_STARTS))

@@ -12,7 +12,7 @@ import numpy as np
 
 from gamedsl import limits, progress
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.solve import _check_options, system_of
+from gamedsl.equilibria.solve import check_options, system_of
 from gamedsl.errors import GameError
 from gamedsl.language.check import Checked
 from gamedsl.sweep.axes import Grid, read_grid
@@ -35,7 +35,7 @@ def sweep(
     **ranges: Any,
 ) -> Sweep:
     """A tuple is a range and a list is a list of values. `vary` serves names that cannot be keywords: `limit[1]`."""
-    _check_options(None, seed)
+    check_options(None, seed)
     if not isinstance(vary or {}, Mapping) or set(vary or {}) & set(ranges):
         raise GameError("give each varied param once, as a keyword or in a mapping", remedy="Write `c=(0, 1)`.")
     if not isinstance(out, str | Path | None):
@@ -47,7 +47,7 @@ def sweep(
     followed = len(grid.axes) == 1 and grid.axes[0].continuous and not grid.reshapes(game.model)
     chunks: list[Chunk] = list(journal.chunks) if journal else []
     with mapping(scheduler) as mapped:
-        diagram = Diagram(central, system, grid, seed) if followed else None
+        diagram = Diagram(system, grid, seed) if followed else None
         jobs = _jobs(Portable.of(central), system, grid, seed, diagram, chunks[-1].stop if chunks else 0)
         for chunk in mapped(solved, jobs):
             chunks.append(chunk)

@@ -9,6 +9,7 @@ from gamedsl.sweep.curves import FREE, LOWER, UPPER, Node, advanced, corrected, 
 from gamedsl.sweep.events import Happening
 
 OFFSETS = (1.37e-3, 1.37e-5, 1.37e-7)  # the next is tried where another event is nearer than that
+ACROSS = (1.37e-2, 1.37e-4)
 MOST_SUBSETS = 5  # of this many unknowns that change sides together, every subset is tried
 MOST_DIRECTIONS = 24
 
@@ -50,8 +51,8 @@ def _across(node: Node, null_space: np.ndarray) -> Iterator[Node]:
         normals = np.vstack([normals[np.linalg.norm(normals, axis=1) > 1e-3], mixed @ projector])
     for normal in (*normals, *-normals):
         direction = node.spread(normal / np.linalg.norm(normal))
-        for offset in OFFSETS[:2]:
-            near = corrected(node.family, node.y + offset * direction, node.sides, direction, 100 * offset, True)
+        for offset in ACROSS:
+            near = corrected(node.family, node.y + offset * direction, node.sides, direction, 50 * offset, True)
             if near and near.feasible:
                 yield near
                 break
