@@ -155,6 +155,13 @@ class Draft:
         return replace(self, text=_spliced(self.document.source.text + "\n", edits))
 
 
+def differences(before: Document, after: Document) -> tuple[list[str], list[str]]:
+    """The statements that only the first has, and those that only the second has."""
+    old, new = ([" ".join(node.place.text.split()) for node in each.statements] for each in (before, after))
+    shared = set(old) & set(new)
+    return [text for text in old if text not in shared], [text for text in new if text not in shared]
+
+
 def data_files(trees: Iterable[Node], folder: Path) -> list[Path]:
     return [folder / _path(name) for name in _loaded_names(trees)]
 

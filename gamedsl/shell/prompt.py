@@ -110,9 +110,10 @@ class Words(Completer):
         if not before and (last.isidentifier() or not last):
             return [*COMMANDS, *VERBS, *STATEMENT_WORDS, *draft.names]
         if previous == "--rule":
-            from gamedsl.dynamics.names import RULE_NAMES
+            self.bench.prepare()
+            from gamedsl.dynamics.rules import RULES
 
-            return [*RULE_NAMES, *draft.named("rule")]
+            return ["file", *draft.named("rule"), *RULES]
         if previous in TAKES_FILE or previous == "games":
             return bundled_games() if previous in ("load", "games") and "/" not in last else ()
         if first in COMMANDS and "=" not in last:

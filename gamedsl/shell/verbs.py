@@ -1,6 +1,5 @@
 """The commands that only the REPL has. Each takes the rest of its line; its docstring is its help."""
 
-import difflib
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +13,7 @@ from gamedsl.language import values
 from gamedsl.language.syntax import STATEMENT_WORDS
 from gamedsl.shell import display, probes
 from gamedsl.shell.commands import COMMANDS, execute
-from gamedsl.shell.draft import Draft, data_files
+from gamedsl.shell.draft import data_files, differences
 from gamedsl.shell.session import PICTURE_FORMATS, is_among, require_free, require_picture
 from gamedsl.shell.views import comparison, games, points, text
 from gamedsl.shell.workbench import Position, Workbench
@@ -87,13 +86,11 @@ def undo(bench: Workbench, rest: str) -> None:
     if undone.name != bench.draft.name:
         bench.terminal.note(f"Back to {bench.draft.name if bench.draft.text else 'no game'}.")
         return
-    for sign, line in changed_lines(undone, bench.draft):
-        bench.terminal.note(f"{'Restored' if sign == '+' else 'Removed'}: {line}")
-
-
-def changed_lines(before: Draft, after: Draft) -> list[tuple[str, str]]:
-    lines = list(difflib.unified_diff(before.text.splitlines(), after.text.splitlines(), n=0))[2:]
-    return [(line[0], line[1:].partition("#")[0].strip()) for line in lines if line[0] in "+-"]
+    for word, statements in zip(
+        ("Removed", "Restored"), differences(undone.document, bench.draft.document), strict=True
+    ):
+        for statement in statements:
+            bench.terminal.note(f"{word}: {statement}")
 
 
 @verb
@@ -163,8 +160,10 @@ def compare(bench: Workbench, rest: str) -> None:
     if len(bench.solves) < 2:
         raise GameError("`compare` needs two solves", remedy="Solve, change the game, and solve again.")
     before, after = bench.solves
-    drafts = (Draft(answer.game.checked.document.source.text) for answer in bench.solves)
-    bench.terminal.show(comparison.table(before.result, after.result, changed_lines(*drafts)))
+    edits = differences(before.game.checked.document, after.game.checked.document)
+    for statements, answer in zip(edits, bench.solves, strict=True):
+        statements += [f"--set {name}={value}" for name, value in answer.game.checked.overrides.items()]
+    bench.terminal.show(comparison.table(before.result, after.result, edits))
 
 
 @verb

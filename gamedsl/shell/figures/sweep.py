@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gamedsl.sweep.results import Sweep
 
 MOST_ACTIONS, MOST_PANELS, MOST_ENTRIES, MOST_SAMPLES = 4, 6, 25, 41
+MOST_NUMBERED = 8
 STABILITY_LINES = {
     "stable": {"color": canvas.BLUE, "linestyle": "-", "linewidth": 2},
     "marginal": {"color": canvas.PINK, "linestyle": "-."},
@@ -37,6 +38,7 @@ def draw(sweep: "Sweep", figure: Any) -> None:
         if group == "actions":
             _branches(axes, sweep, name)
         _samples(axes, sweep, samples, group, name)
+        _threads(axes, sweep, samples, group, name)
         for event in sweep.events:
             values = _some(getattr(event.outcome, group)[name])
             where = np.full(len(values), event.params[sweep.grid.labels[0]])
@@ -56,6 +58,19 @@ def _branches(axes: Axes, sweep: "Sweep", action: str) -> None:
         values = values[:, text.evenly(values.shape[1], MOST_ENTRIES)]
         for word, part in view.stretches(branch):
             axes.plot(branch.values[part], values[part], label=verdicts.MOTION[word], **STABILITY_LINES[word])
+
+
+def _threads(axes: Axes, sweep: "Sweep", samples: list[Any], group: str, name: str) -> None:
+    """Where each sample has one point, a thin line joins each entry's values, and bears its number."""
+    if any(len(sample.points) != 1 for sample in samples):
+        return
+    pairs = sorted((sample.params[sweep.grid.labels[0]], k) for k, sample in enumerate(samples))
+    rows = [np.ravel(getattr(samples[k].points[0], group)[name]) for _, k in pairs]
+    if len(set(map(len, rows))) > 1:
+        return
+    axes.plot([where for where, _ in pairs], [*map(_some, rows)], color=canvas.GREY, linewidth=0.8, zorder=1)
+    for entry, value in enumerate(rows[-1], 1) if 1 < len(rows[-1]) <= MOST_NUMBERED else ():
+        canvas.tag(axes, str(entry), pairs[-1][0], value, (6, -3))
 
 
 def _samples(axes: Axes, sweep: "Sweep", samples: list[Any], group: str, name: str) -> None:

@@ -1,12 +1,13 @@
 """Two solves side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from gamedsl.errors import printable
 from gamedsl.model.game import Model
 from gamedsl.shell.views import points, text, verdicts
 from gamedsl.shell.views.solution import finding
@@ -21,16 +22,20 @@ MOST_ENTRIES = 10
 Pair = tuple[int | None, int | None]
 
 
-def table(before: "Solution", after: "Solution", edits: Sequence[tuple[str, str]]) -> RenderableType:
-    def side(solution: "Solution", sign: str) -> str:
-        lines = [line for mark, line in edits if mark == sign]
-        return "\n".join([*(lines if len(edits) <= MOST_EDITS else [solution.model.title]), finding(solution)]).strip()
+def table(before: "Solution", after: "Solution", edits: tuple[list[str], list[str]]) -> RenderableType:
+    """`edits` are the statements that only the one game has, and those that only the other has."""
 
-    parts: list[RenderableType] = [text.pairs([("Before", side(before, "-")), ("After", side(after, "+"))])]
+    def side(solution: "Solution", statements: list[str]) -> str:
+        shown = statements if len(statements) <= MOST_EDITS else [solution.model.title]
+        return "\n".join(map(printable, [*shown, finding(solution)])).strip()
+
+    parts: list[RenderableType] = [text.pairs([("Before", side(before, edits[0])), ("After", side(after, edits[1]))])]
     pairs = _paired(before, after)
     for pair in pairs[:MOST_PAIRS]:
         parts += [Text(), _pair_table(before, after, pair)]
-    return Group(*parts, *text.left_out(len(pairs), "pair", shown=MOST_PAIRS))
+    if len(pairs) > MOST_PAIRS:
+        parts.append(Text(f"These are the best {MOST_PAIRS} of {len(pairs):,} pairs of points.", "dim"))
+    return Group(*parts)
 
 
 def _paired(before: "Solution", after: "Solution") -> list[Pair]:

@@ -48,9 +48,10 @@ def overview(regions: Regions, width: int) -> Iterator[RenderableType]:
         return
     yield _map(regions, width)
     yield Text()
-    shares = np.bincount(regions.codes.ravel()) / regions.grid.size
+    counts = np.bincount(regions.codes.ravel())
     yield text.pairs(
-        (_letter(regions, code), f"{name} ({shares[code]:.0%} of the grid)") for code, name in enumerate(regions.names)
+        (_letter(regions, code), f"{name} ({text.counted(counts[code], 'sample')})")
+        for code, name in enumerate(regions.names)
     )
 
 
