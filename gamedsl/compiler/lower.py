@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from gamedsl.compiler import linear
 from gamedsl.model.deviate import deviated
-from gamedsl.model.evaluate import NUMPY, Backend, Evaluator, Inputs
+from gamedsl.model.evaluate import NUMPY, Backend, Evaluator, Inputs, unshared
 from gamedsl.model.game import SHARED, Inequality, Model, Role
 from gamedsl.model.guard import guarded
 from gamedsl.model.terms import Index, Term
@@ -105,7 +105,7 @@ class Functions:
 
     def costs(self, own: Array, z: Array, params: Params) -> Array:
         """What each player minimises, when it alone deviates from z to `own`."""
-        return self.model.signs * self._by_player(self.cost_terms, z, params, own=self.model.unflatten(own))
+        return unshared(self.model.signs) * self._by_player(self.cost_terms, z, params, own=self.model.unflatten(own))
 
     def gradient(self, z: Array, params: Params) -> Array:
         """g: each player's gradient of its own cost."""

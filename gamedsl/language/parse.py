@@ -124,7 +124,7 @@ def _parse(tokens: list[Token], source: Source, start: str) -> Node:
 
 def _node(part: Tree | Token, source: Source, depth: int) -> Node:
     if isinstance(part, Token):
-        return Node(part.type, place_of(part, source), text=_plain_text(part, source))
+        return Node(str(part.type), place_of(part, source), text=_plain_text(part, source))
     place = Place(source, part.meta.start_pos, part.meta.end_pos)
     if depth > limits.DEPTH // 4:
         raise GameError("this expression is nested too deeply", place, "Name its parts with `let`.")
@@ -139,4 +139,4 @@ def _plain_text(token: Token, source: Source) -> str:
         return token.translate(PLAIN_OPERATORS)
     if not unicodedata.normalize("NFKC", token).isidentifier():
         raise GameError(f"`{token}` is not a name", place_of(token, source), "Use letters, digits and `_`.")
-    return unicodedata.normalize("NFC", token)
+    return unicodedata.normalize("NFC", str(token))

@@ -74,6 +74,11 @@ NUMPY = Backend(
 )
 
 
+def unshared(value: Array) -> Array:
+    """A new view of a NumPy array. JAX remembers the precision in which it first met an array object."""
+    return value[...] if type(value) is np.ndarray else value
+
+
 def constant(term: Term, params: Mapping[str, Array] | None = None) -> np.ndarray:
     """The value of a term that depends on params alone."""
     return np.asarray(Evaluator(NUMPY, {"param": params or {}}).evaluate(term))
@@ -101,7 +106,7 @@ class Evaluator:
             if term.op in ELEMENTWISE:
                 self.known[term] = self._elementwise(term)
             elif term.op in SYMBOLS:
-                self.known[term] = self.inputs[term.op][term.detail]
+                self.known[term] = unshared(self.inputs[term.op][term.detail])
             elif term.op in REDUCTIONS:
                 axes = tuple(len(term.free) + axis for axis in term.detail)
                 self.known[term] = self.backend[term.op](self.value(term.args[0]), axis=axes)
@@ -153,7 +158,7 @@ class Evaluator:
         return self.backend["pi"]()
 
     def _data(self, term: Term) -> Array:
-        return term.detail
+        return unshared(term.detail)
 
     def _index(self, term: Term) -> Array:
         return np.arange(term.detail.first, term.detail.first + term.detail.size, dtype=float)
