@@ -1,0 +1,177 @@
+"""The two forms in which a traced function is compiled, and the choice between them.
+
+A kernel is compiled for a fixed number of rows, its width, and takes a batch of any size a tile at a time. It sees
+only leaves: those with a row for each point (`varying`), and those that all points share (`uniform`). A kernel that
+`repeats` feeds its results back in as the varying leaves, a given number of times.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import compress
+from math import prod
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from jax import lax
+from jax.extend.core import jaxpr_as_fun
+
+from gamedsl.compiler import emit
+from gamedsl.compiler.executable import Executable
+from gamedsl.compiler.tape import NotScalar, Tape, TooLarge
+from gamedsl.compiler.trace import Traced
+from gamedsl.compiler.unroll import unroll_traced
+
+# Past these, a tape takes longer to compile than it is likely to save. A loop runs for longer, so it gets more.
+INSTRUCTIONS = {False: 3_000, True: 10_000}
+CHANNELS = 256  # the inputs, or the distinct outputs, of a tape
+
+SCALAR_WIDTH = 128
+ARRAY_WIDTH = 64
+ARRAY_TILE_WORK = 2**17  # keeps a call for one point cheap
+ARRAY_TILE_STATE = 2**15  # keeps a loop's arrays in the processor's cache
+
+Leaves = Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    traced: Traced
+    varies: tuple[bool, ...]  # for each leaf of the arguments
+    repeats: bool
+    single: bool  # for one row only
+    device: Any
+
+
+def compile_kernel(request: Request) -> "ScalarKernel | ArrayKernel":
+    with suppress(NotScalar):
+        if max(aval.size for aval in request.traced.jaxpr.out_avals or [np.empty(0)]) <= 4 * CHANNELS:
+            return ScalarKernel.of(unroll_traced(request.traced, budget=INSTRUCTIONS[request.repeats]), request)
+    return ArrayKernel.of(request)
+
+
+def _split(items: Sequence, varies: Sequence[bool]) -> tuple[list, list]:
+    return list(compress(items, varies)), [item for item, flag in zip(items, varies, strict=True) if not flag]
+
+
+def _tiles(rows: int, width: int) -> Iterator[slice | np.ndarray]:
+    """The last tile is filled up with its last row, since an invented row might never leave a loop."""
+    for start in range(0, rows, width):
+        yield (
+            slice(start, start + width) if start + width <= rows else np.arange(start, start + width).clip(0, rows - 1)
+        )
+
+
+@dataclass(frozen=True)
+class ArrayKernel:
+    form: ClassVar[str] = "array"
+    executable: Executable
+    width: int
+    cost: float  # roughly, in nanoseconds a row
+    tree: Any
+
+    @classmethod
+    def of(cls, request: Request) -> "ArrayKernel":
+        traced, varies = request.traced, request.varies
+        varying, uniform = _split(traced.jaxpr.in_avals, varies)
+        room = (
+            ARRAY_TILE_STATE // sum((aval.size for aval in varying), 1)
+            if request.repeats
+            else ARRAY_TILE_WORK // (traced.work + 1)
+        )
+        width = 1 if request.single else min(ARRAY_WIDTH, 1 << max(room.bit_length() - 1, 0))
+
+        def row(own: Leaves, shared: Leaves) -> Leaves:
+            sources = iter(shared), iter(own)
+            return jaxpr_as_fun(traced.jaxpr)(*(next(sources[flag]) for flag in varies))
+
+        def tile(own: Leaves, shared: Leaves, *steps: Any) -> Leaves:
+            each = row if width == 1 else jax.vmap(row, (0, None))
+            own = [leaf[0] for leaf in own] if width == 1 else own
+            results = (
+                lax.fori_loop(0, steps[0], lambda _, state: each(state, shared), own) if steps else each(own, shared)
+            )
+            return [lax.expand_dims(leaf, (0,)) for leaf in results] if width == 1 else results
+
+        examples = [
+            [jax.ShapeDtypeStruct((width, *aval.shape), aval.dtype) for aval in varying],
+            [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in uniform],
+            *[np.int64(0)] * request.repeats,
+        ]
+        return cls(Executable.of(tile, examples, request.device), width, traced.work / 2, traced.tree)
+
+    def __call__(self, rows: int, varying: Leaves, uniform: Leaves, *steps: np.int64) -> list[np.ndarray]:
+        if rows > self.width or self.executable.device.id:
+            uniform = jax.device_put(uniform, self.executable.device)
+        results = [np.empty((rows, *leaf.shape[1:]), leaf.dtype) for leaf in self.executable.run.out_info]
+        for number, tile in enumerate(_tiles(rows, self.width)):
+            parts = self.executable.run([leaf[tile] for leaf in varying], uniform, *steps)
+            start = number * self.width
+            for result, part in zip(results, parts, strict=True):
+                result[start : start + self.width] = np.asarray(part)[: rows - start]
+        return results
+
+
+@dataclass(frozen=True)
+class ScalarKernel:
+    """All that goes in or out is packed in float matrices with a line for each scalar, since each argument costs time."""
+
+    form: ClassVar[str] = "scalar"
+    executable: Executable
+    width: int
+    cost: float
+    tree: Any
+    lines: np.ndarray  # for each output scalar, its line in what the executable returns
+    layout: tuple[tuple[slice, tuple[int, ...], np.dtype], ...]  # of each output leaf among those scalars
+
+    @classmethod
+    def of(cls, tape: Tape, request: Request) -> "ScalarKernel":
+        varies = np.repeat(request.varies, [aval.size for aval in request.traced.jaxpr.in_avals]).astype(bool)
+        varying, uniform = _split(range(tape.inputs), varies.tolist())
+        used = {*tape.outputs, *(position for instruction in tape.instructions for position in instruction.operands)}
+        distinct, lines = np.unique(np.array(tape.outputs, int), return_inverse=True)
+        if not 0 < len(distinct) <= CHANNELS or max(len(used & {*varying}), len(used & {*uniform})) > CHANNELS:
+            raise TooLarge("too many inputs or outputs")
+        width = 1 if request.single else SCALAR_WIDTH
+        emitted, options = (emit.fused, emit.FUSED_OPTIONS) if emit.fuses(request.device) else (emit.plain, None)
+
+        def tile(own: jax.Array, shared: jax.Array, *steps: Any) -> jax.Array:
+            columns, scalars = _lines(own, varying, used), _lines(shared, uniform, used)
+            if not steps:
+                return lax.stack(emitted(replace(tape, outputs=tuple(distinct.tolist())), columns, scalars, width))
+            moves = {
+                position: output for position, output in zip(varying, tape.outputs, strict=True) if output != position
+            }
+            moving = replace(tape, outputs=tuple(moves.values()))
+
+            def step(_: Any, state: list) -> list:
+                return list(emitted(moving, columns | dict(zip(moves, state, strict=True)), scalars, width))
+
+            everything = _lines(own, varying, {*varying})
+            final = lax.fori_loop(0, steps[0], step, [everything[position] for position in moves])
+            return lax.stack(list((everything | dict(zip(moves, final, strict=True))).values()))
+
+        examples = [np.zeros((len(varying), width)), np.zeros(len(uniform)), *[np.int64(0)] * request.repeats]
+        executable = Executable.of(tile, examples, request.device, options)
+        ends = np.cumsum([prod(shape) for shape in tape.shapes]).tolist()
+        layout = tuple(zip(map(slice, [0, *ends], ends), tape.shapes, tape.dtypes, strict=True))
+        lines = np.arange(len(varying)) if request.repeats else lines
+        return cls(executable, width, len(tape) / 32, tape.tree, lines, layout)
+
+    def __call__(self, rows: int, varying: Leaves, uniform: Leaves, *steps: np.int64) -> list[np.ndarray]:
+        own = np.concatenate([np.empty((0, rows)), *(leaf.reshape(rows, prod(leaf.shape[1:])).T for leaf in varying)])
+        shared = np.concatenate([np.empty(0), *(np.asarray(leaf).ravel() for leaf in uniform)])
+        # Every tile is sent before the first is awaited, so that JAX's dispatch overlaps the arithmetic.
+        tiles = [self.executable.run(own[:, tile], shared, *steps) for tile in _tiles(rows, self.width)]
+        table = np.concatenate(tiles, axis=1)[self.lines, :rows].T if rows else np.empty((0, len(self.lines)))
+        with np.errstate(invalid="ignore"):
+            return [table[:, part].astype(dtype, order="C").reshape(rows, *shape) for part, shape, dtype in self.layout]
+
+
+def _lines(packed: jax.Array, positions: Sequence[int], wanted: set[int]) -> dict[int, jax.Array]:
+    return (
+        {position: line for position, line in zip(positions, lax.unstack(packed), strict=True) if position in wanted}
+        if positions
+        else {}
+    )

@@ -1,0 +1,148 @@
+"""Programs and loops in both forms, against NumPy and JAX, and the cache that keeps them."""
+
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from compiler.test_unroll import CASES, example
+
+from gamedsl.compiler import cache, emit, kernels
+from gamedsl.compiler.program import compile_count, float64, loop, program, resident
+from gamedsl.compiler.tape import TooLarge
+
+
+class State(NamedTuple):
+    x: np.ndarray
+    count: np.ndarray
+    odd: np.ndarray
+    rate: np.ndarray
+
+
+def step(state, shared):
+    return State(state.x - state.rate * (shared["A"] @ state.x), state.count + 1, ~state.odd, state.rate)
+
+
+@pytest.fixture(params=["fused", "plain", "array"])
+def form(request, monkeypatch):
+    if request.param == "plain":
+        monkeypatch.setattr(emit, "fuses", lambda device: False)
+    if request.param == "array":
+        monkeypatch.setattr(kernels, "CHANNELS", 0)
+    return "array" if request.param == "array" else "scalar"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("GAMEDSL_CACHE_DIR", str(tmp_path))
+    return tmp_path / "programs"
+
+
+def test_xla_still_fuses_a_reduction_as_we_expect():
+    assert emit.fuses(jax.devices("cpu")[0])
+
+
+@pytest.mark.parametrize("name", ["derivatives", "not finite", "integers", "linear"])
+def test_the_scalar_form_computes_what_jax_does(name):
+    x, a, i = map(np.array, zip(*map(example, range(9)), strict=True))
+    compiled = program(None, CASES[name], (0, None, 0))
+    found = compiled(x, a[0], i)
+    with float64():
+        expected = jax.jit(jax.vmap(CASES[name], (0, None, 0)))(x, a[0], i)
+    assert compiled.form == "scalar"
+    for mine, theirs in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(mine, np.asarray(theirs), rtol=1e-9, atol=1e-12, strict=True)
+
+
+def test_one_kernel_serves_every_batch_size(form):
+    compiled = program(None, lambda p, x: {"y": p["a"] * x, "big": x[0] > 5, "one": 1.0, "x": x}, (None, 0))
+    before = compile_count()
+    for rows in 0, 1, 128, 300:
+        x = np.arange(2.0 * rows).reshape(rows, 2)
+        found = compiled({"a": 0.1, "unused": np.eye(2)}, x)
+        for name, expected in {"y": 0.1 * x, "big": x[:, 0] > 5, "one": np.ones(rows), "x": x}.items():
+            np.testing.assert_array_equal(found[name], expected, strict=True)
+            assert found[name].flags.writeable
+    assert (compiled.form, compile_count()) == (form, before + 1)
+    assert not jax.config.jax_enable_x64
+
+
+def test_an_unbatched_call(form):
+    assert program(None, lambda x, y: x @ y, (None, None))(np.array([1e17, 1.0]), np.array([0.0, 0.1])) == 0.1
+
+
+def test_the_order_of_additions_is_kept():
+    assert not program(None, lambda x, y: (x + y) - y, (0, 0))(np.ones(200), np.full(200, 1e17)).any()
+
+
+@pytest.mark.parametrize("rows", [1, 700])
+def test_a_loop_takes_the_steps_asked_for(form, rows):
+    random = np.random.default_rng(0)
+    a, x, rates = np.array([[0.1, 1], [-1, 0.2]]), random.normal(size=(rows, 2)), random.uniform(0, 0.01, rows)
+    looped, before = loop(None, step), compile_count()
+    for steps in 0, 3, 5001:
+        end = looped(State(x, np.zeros(rows, int), np.zeros(rows, bool), rates), {"A": a}, steps)
+        maps = np.linalg.matrix_power(np.eye(2) - rates[:, None, None] * a, steps)
+        np.testing.assert_allclose(end.x, np.einsum("rij,rj->ri", maps, x), atol=1e-10)
+        assert (end.count == steps).all() and (end.odd == steps % 2).all() and (end.rate == rates).all()
+    assert (looped.form, compile_count()) == (form, before + 1)
+
+
+def test_large_functions_take_the_array_form():
+    random = np.random.default_rng(0)
+    a, x = random.normal(size=(300, 300)), random.normal(size=(40, 300))
+    compiled = program(None, lambda a, x: a @ x, (None, 0))
+    np.testing.assert_allclose(compiled(resident(a), x), x @ a.T, atol=1e-11)
+    assert compiled.form == "array"
+
+
+SCRIPT = """
+import jax, numpy as np
+from gamedsl.compiler import linear
+from gamedsl.compiler.program import compile_count, loop, program
+
+solved = program(("solve",), lambda a: linear.solve(a, a[:, 0]), (None,))(np.eye(80) + 1)
+halved = loop(("halve",), lambda x, rate: x * rate + 1)(np.zeros(1000), 0.5, 100_000)
+assert np.allclose(solved, np.eye(80)[0]) and (halved == 2).all()
+print(compile_count())
+"""
+
+
+def test_a_second_process_compiles_nothing_on_any_device(folder):
+    environment = os.environ | {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "JAX_PLATFORMS": "cpu"}
+    command = [sys.executable, "-c", SCRIPT]
+    runs = [subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120) for _ in range(2)]
+    assert [(run.stdout, run.stderr) for run in runs] == [("3\n", ""), ("0\n", "")]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-3], lambda data: data.replace(b"old", b"bad")]
+)
+def test_a_damaged_entry_is_rebuilt(folder, damage):
+    assert [cache.cached(("key",), lambda value=value: value) for value in ("old", "new")] == ["old", "old"]
+    (entry,) = folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [cache.cached(("key",), lambda value=value: value) for value in ("new", "newer")] == ["new", "new"]
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(folder):
+    folder.write_text("a file where the folder should be")
+    assert [cache.cached(("key",), lambda value=value: value) for value in (1, 2)] == [1, 2]
+
+
+def test_the_cache_is_bounded(folder, monkeypatch):
+    monkeypatch.setattr(cache, "CAPACITY", 20_000)
+    for number in range(50):
+        cache.cached((number,), lambda: bytes(1000))
+    assert 15_000 < sum(entry.stat().st_size for entry in folder.iterdir()) <= 22_000
+
+
+def test_tapes_and_refusals_are_kept(folder):
+    assert cache.cached_tape(("sine",), jnp.sin, np.zeros(2)) == cache.cached_tape(("sine",), None, np.ones(2))
+    for function in jnp.sin, None:
+        with pytest.raises(TooLarge):
+            cache.cached_tape(("sine",), function, np.zeros(10**5))
