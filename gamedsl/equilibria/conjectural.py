@@ -1,0 +1,83 @@
+"""Games with conjectures, from first search to judged points."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gamedsl.equilibria import certify
+from gamedsl.equilibria.beliefs import Conjecturing
+from gamedsl.equilibria.conflicts import conflict
+from gamedsl.equilibria.deviations import best_replies
+from gamedsl.equilibria.differential import second_order
+from gamedsl.equilibria.estimates import with_error_estimates
+from gamedsl.equilibria.judge import described
+from gamedsl.equilibria.linearise import Linear, is_dense, linearise
+from gamedsl.equilibria.merge import thinned
+from gamedsl.equilibria.search import Found, attractors, including, polished, search
+from gamedsl.equilibria.solution import Point, Solution, ranked
+from gamedsl.equilibria.stability import active_sets
+from gamedsl.language.check import Checked
+from gamedsl.model.game import Model
+
+NEUTRAL = 1e-6  # a spectral radius this near 1 decides nothing
+
+
+def conjectural_system(model: Model) -> Conjecturing:
+    return Conjecturing(model)
+
+
+@np.errstate(all="ignore")
+def solve_conjectural(game: Checked, seed: int, time_limit: float | None = None) -> Solution:
+    system = Conjecturing(game.model)
+    found = search(system, seed)
+    missed, coverage = certify.cover(system, found, certify.structure(system), time_limit)
+    searched, found = found, including(system, found, missed)
+    coverage = certify.confirmed(coverage, searched, missed, found)
+    if not coverage.complete and is_dense(system) and not system.extras_identify:
+        found = attractors(found, np.random.default_rng(seed + 1))
+    coverage = replace(coverage, complete=coverage.complete and not found.capped)
+    points = ranked(thinned(_judged(system, found)))
+    clash = () if points else conflict(system.base)
+    return with_error_estimates(system, Solution(game.model, points, coverage, found.notes, clash))
+
+
+@np.errstate(all="ignore")
+def judge_conjectural(game: Checked, z: np.ndarray) -> list[Point | None]:
+    system = Conjecturing(game.model)
+    found, rows = polished(system, np.asarray(z, float))
+    by_row = dict(zip(rows.tolist(), _judged(system, found), strict=True))
+    return [by_row.get(row) for row in range(len(z))]
+
+
+def _judged(system: Conjecturing, found: Found) -> list[Point]:
+    """Players with a conjecture are judged by the second-order test, and the others by their deviations."""
+    if not len(found.w):
+        return []
+    linear = linearise(system, found.w)
+    sides, held = active_sets(linear)
+    movable = system.by_player.spread(~system.conjecturing & ~certify.structure(system).convex)
+    replies = best_replies(system.base, found.w[:, : system.base.size], movable=movable) if movable.any() else None
+    points = []
+    for row, point in enumerate(described(system, found, linear)):
+        point = replace(point, verdict=second_order(system, point.w, sides[row], held[row]))
+        if replies and (deviation := replies.deviation(system, row, point.z)):
+            falls = replies.nearby[row, :2].any() or point.verdict == "stationary"
+            point = replace(point, verdict="stationary" if falls else "local", deviation=deviation)
+        points.append(_with_slopes(system, point, linear, row) if system.extras_identify else point)
+    return points
+
+
+def _with_slopes(system: Conjecturing, point: Point, linear: Linear, row: int) -> Point:
+    """The point is stable if iterating the slope equations converges: their Jacobian has spectral radius below 1."""
+    model, kept = system.model, np.arange(system.slopes.start, system.slopes.stop)
+    radius = np.abs(np.linalg.eigvals(np.eye(len(kept)) - linear.block(row, kept))).max()
+    matrix = np.zeros((model.size, model.size))
+    matrix[system.solved] = point.w[kept]
+    slopes: dict[str, dict[str, Any]] = {}
+    for believer, opponent in np.unique(model.owners[np.column_stack(system.solved[::-1])], axis=0):
+        block = matrix[np.ix_(model.owners == opponent, model.owners == believer)]
+        slopes.setdefault(model.player_name(believer), {})[model.player_name(opponent)] = block if block.size > 1 else block[0, 0]
+    if abs(radius - 1) <= NEUTRAL:
+        return replace(point, slopes=slopes, stability="marginal", details={"slope_radius": radius})
+    return replace(point, slopes=slopes, stability="stable" if radius < 1 else "unstable", details={"slope_radius": radius})
