@@ -1,11 +1,11 @@
-"""Whether a solution is isolated: nudge it and solve again. An isolated one comes back, and one on a continuum stays."""
+"""Whether a solution is isolated: nudge it and solve again. An isolated one comes back; one on a continuum stays."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.linearise import is_dense
+from gamedsl.equilibria.linearise import is_small
 from gamedsl.equilibria.merge import identity
 from gamedsl.equilibria.newton import Roots, newton
 from gamedsl.equilibria.starts import landmarks, reach
@@ -32,7 +32,7 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     rows = np.flatnonzero(loose | ~roots.regular)
     if not len(rows):
         return examined
-    moved, again = _moved(system, w[rows], NUDGE * _directions(system, w[rows], 3 if is_dense(system) else 1))
+    moved, again = _moved(system, w[rows], NUDGE * _directions(system, w[rows], 3 if is_small(system) else 1))
     far = NUDGE / 20 / np.sqrt(1 + system.size / 10)
     slid = (moved > far) & (loose[rows] | ~again.regular.reshape(moved.shape))
     examined.isolated[rows] = ~slid.any(axis=0) & (

@@ -15,8 +15,8 @@ SIGNS = np.array([1.0, -1.0])[:, None, None]  # for the lower and the upper boun
 
 
 @np.errstate(all="ignore")
-def flow(system: System, starts: np.ndarray, iterations: int = 70) -> np.ndarray:
-    """Rows of w near which Newton is worth trying again."""
+def flow(system: System, starts: np.ndarray, paces: np.ndarray, iterations: int = 70) -> np.ndarray:
+    """Rows of w near which Newton is worth trying again. Each row's damping shrinks by its pace at each step."""
     lower, upper = system.box
     free = np.broadcast_to(lower < upper, starts.shape)
     ends = np.array([lower, upper])[:, None, :]
@@ -26,13 +26,12 @@ def flow(system: System, starts: np.ndarray, iterations: int = 70) -> np.ndarray
     first = linearise(system, w).units
     stakes = first.forces * first.lengths
     duals = np.where(bounded, stakes / (SIGNS * (w - ends)), 0.0)
-    pace = np.resize([0.6, 0.85], (len(w), 1))
     for iteration in range(iterations):
         linear = linearise(system, w)
         usable = (linear.defined & np.isfinite(linear.values).all(axis=1))[:, None]
         units = linear.units_for(np.maximum(linear.units.lengths, 0.1 * first.lengths))
         gaps = np.where(bounded, np.maximum(SIGNS * (w - ends), 1e-300), 1.0)
-        damping = 2 * pace**iteration
+        damping = 2 * paces[:, None] ** iteration
         level = (gaps * duals / stakes).sum(axis=(0, 2)) / np.maximum(bounded.sum(axis=(0, 2)), 1)
         push = bounded * np.maximum(0.2 * level[:, None], 1e-12) * stakes / gaps
         shift = damping + (duals / gaps).sum(axis=0) * units.lengths / units.forces
@@ -44,6 +43,6 @@ def flow(system: System, starts: np.ndarray, iterations: int = 70) -> np.ndarray
         fraction = 1 / np.maximum(np.maximum(closing / 0.99, np.abs(move).max(axis=1) / 3), 1.0)[:, None]
         duals = np.where(usable, duals + fraction * dual_step, duals)
         w, before = np.where(usable, w + fraction * step, (w + before) / 2), np.where(usable, w, before)
-        if not (fraction * np.abs(move) > 1e-9).any() and usable.all():
+        if not (fraction * np.abs(move) > 1e-7).any() and usable.all():
             break
     return before

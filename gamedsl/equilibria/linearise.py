@@ -22,7 +22,14 @@ UNDERFLOW = 1e-200
 
 
 def is_dense(system: System) -> bool:
-    return system.size <= DENSE_UNKNOWNS and system.size * system.work <= DENSE_WORK
+    """Krylov methods are slow on saddle-point matrices, so systems with many multipliers stay dense for longer."""
+    is_saddle = system.simplex_count > 0 or system.functions.rows > 20
+    return system.size <= DENSE_UNKNOWNS * (5 if is_saddle else 1) and system.size * system.work <= DENSE_WORK
+
+
+def is_small(system: System) -> bool:
+    """Whether many starts can be afforded."""
+    return system.size <= DENSE_UNKNOWNS and is_dense(system)
 
 
 def linearise(system: System, w: np.ndarray, varied: Varied | None = None) -> "Linear":

@@ -10,11 +10,12 @@ from gamedsl.equilibria.corners import corner_points, has_corners, has_jumps
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.judge import judged
 from gamedsl.equilibria.kinks import nash_system
-from gamedsl.equilibria.linearise import is_dense
+from gamedsl.equilibria.linearise import is_small
 from gamedsl.equilibria.merge import distinct, thinned
 from gamedsl.equilibria.replies import reply_starts
-from gamedsl.equilibria.search import Found, attractors, including, search
+from gamedsl.equilibria.search import Found, attractors, including, search, start_budget
 from gamedsl.equilibria.solution import Point, Solution, ranked
+from gamedsl.equilibria.supports import by_supports
 from gamedsl.errors import listing
 from gamedsl.model.game import Model
 
@@ -25,6 +26,8 @@ REPLY_ROUNDS = 3
 @np.errstate(all="ignore")
 def solve_nash(model: Model, seed: int, time_limit: float | None, hints: np.ndarray | None = None) -> Solution:
     system = nash_system(model)
+    if listed := by_supports(system, time_limit):
+        return listed
     structure = certify.structure(system)
     found = search(system, seed, hints, thorough=not structure.unique, samples=CONTINUUM_SAMPLES)
     missed, coverage = certify.cover(system, found, structure, time_limit)
@@ -36,8 +39,9 @@ def solve_nash(model: Model, seed: int, time_limit: float | None, hints: np.ndar
         if has_corners(system) and not (structure.unique and points):
             found, points = _with_corners(found, points, seed)
     points = certify.prove(system, thinned(points), structure, time_limit)
-    coverage = replace(coverage, complete=coverage.complete and not found.capped)
-    solution = Solution(model, ranked(points), coverage, found.notes)
+    solution = Solution(model, ranked(points), coverage, () if coverage.complete else found.notes)
+    if not solution.equilibria and not solution.none_exists and certify.rules_out_equilibria(solution, time_limit):
+        solution = replace(solution, coverage=replace(coverage, rules_out_equilibria=True))
     if not points and (clash := conflict(system)):
         together = " together" if len(clash) > 1 else ""
         note = (
@@ -50,15 +54,15 @@ def solve_nash(model: Model, seed: int, time_limit: float | None, hints: np.ndar
 def _with_best_replies(found: Found, points: list[Point], convex: np.ndarray, seed: int) -> tuple[Found, list[Point]]:
     """Newton is drawn to saddles as much as to equilibria, so search again from where players would rather be."""
     system, rng, latest = found.system, np.random.default_rng(seed + 1), points
-    for round_ in range(REPLY_ROUNDS):
+    for round_ in range(REPLY_ROUNDS if is_small(system) else 1):
         settled = any(point.verdict == "equilibrium" for point in points)
         more = replace(Found.nothing(system, found.samples), notes=found.notes)
-        if round_ == 0 and (is_dense(system) or len(points) != 1 or not settled):
+        if round_ == 0 and (is_small(system) or len(points) != 1 or not settled):
             more = attractors(more, rng)
         if round_ == 0 and (found.capped or not settled):
             more = including(system, more, reply_starts(system, found.z, rng, convex))
         moves = [point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded]
-        more = including(system, more, np.array(moves[:64]))
+        more = including(system, more, np.array(moves[: 2 * start_budget(system)]))
         both = found.joined(more)
         fresh = both.take(distinct(system, both.w, both.blur, len(found.w))[len(found.w) :])
         fresh = fresh.take(fresh.isolated) if settled and not found.isolated.all() else fresh

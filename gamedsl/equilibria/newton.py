@@ -57,7 +57,7 @@ class _Run:
         self.units = Units(np.ones(shape), np.ones(shape), np.zeros(shape, bool))
         self.merit, self.fraction = np.full(count, np.inf), np.ones(count)
         self.failures = np.full(count, FAILURES)  # an undefined start has no step to shorten
-        self.leaping = np.zeros(count, bool)
+        self.leaping, self.unsolved = np.zeros(count, bool), np.zeros(count, int)
 
     def iterate(self, rows: np.ndarray, iterations: int) -> None:
         for left in reversed(range(iterations)):
@@ -114,6 +114,8 @@ class _Run:
         )
         self.merit[rows] = np.where(small, np.inf, self._merit(linear, units, rows) * (1 - 1e-6))
         lost = ~np.isfinite(size) | (np.abs(w[:, actions]).max(axis=1) > FARTHEST) | (exact & ~found.solved)
+        self.unsolved[rows] = np.where(found.solved, 0, self.unsolved[rows] + 1)
+        lost |= self.unsolved[rows] > FAILURES
         roots.converged[rows[lost]] = False
         return ~done & ~lost
 

@@ -15,7 +15,9 @@ def reply_starts(system: System, known: np.ndarray, rng: np.random.Generator, co
     """Rows of z after a few rounds. In each, a random part of the players moves, so that they do not chase in step."""
     count = min(start_budget(system), 6)
     z = np.vstack([known[: count // 2], starts(system, count, rng)])[:count]
-    for _ in range(0 if convex.all() and len(known) else min(ROUNDS, ROUND_WORK // system.work)):
+    for _ in range(
+        0 if convex.all() and len(known) else min(ROUNDS, ROUND_WORK // system.work, 1 + 8_000 // system.size)
+    ):
         replies = best_replies(system, system.lifted(z))
         gaining = (replies.gain > 0) & ~replies.unbounded
         if not gaining.any():

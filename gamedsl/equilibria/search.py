@@ -8,7 +8,7 @@ from gamedsl import limits, progress
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.continua import examine
 from gamedsl.equilibria.flow import flow
-from gamedsl.equilibria.linearise import is_dense
+from gamedsl.equilibria.linearise import is_small
 from gamedsl.equilibria.merge import SAME, distinct, spread_out
 from gamedsl.equilibria.newton import Roots, newton
 from gamedsl.equilibria.starts import reach, starts, starts_near
@@ -16,6 +16,7 @@ from gamedsl.equilibria.starts import reach, starts, starts_near
 FIRST_STARTS = 256
 SEARCH_WORK = 400_000
 BESIDE = 0.1
+PACES = (0.6, 0.85)  # of the flow: quick suits convex games, and slow leaves saddles more surely
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Found:
 def start_budget(system: System) -> int:
     """How many starts one round can afford."""
     effort = system.size**2 * (1 + system.size / 30) + system.work * system.size / 30
-    return int(np.clip(SEARCH_WORK / effort, 4 if is_dense(system) else 2, FIRST_STARTS))
+    return int(np.clip(SEARCH_WORK / effort, 4 if is_small(system) else 2, FIRST_STARTS))
 
 
 @np.errstate(all="ignore")
@@ -76,12 +77,14 @@ def search(
             return found.take(in_region(system, found.z))
     begun = system.lifted(np.vstack([starts(system, count, rng), *([] if hints is None else [hints])]), rng)
     found = including(system, found, begun)
-    if not len(found.w) or (thorough and count < FIRST_STARTS and is_dense(system)):
+    if not len(found.w) or (thorough and count < FIRST_STARTS and is_small(system)):
         found = attractors(found, rng)
-    if (len(found.w) and not thorough) or (len(found.w) <= 1 and not is_dense(system)):
+    if (len(found.w) and not thorough) or (len(found.w) <= 1 and not is_small(system)):
         return found
     tried = count
-    for count in start_budget(system) * np.array([1, 2, 4, 8, 16][: 5 if system.size <= 12 else 3]):
+    for count in start_budget(system) * np.array(
+        [1, 2, 4, 8, 16][: 5 if system.size <= 12 else 3 if is_small(system) else 1]
+    ):
         progress.report("searching", tried, 32 * start_budget(system))
         known, tried = found.isolated.sum() + (len(found.w) > 0), tried + count
         near = starts_near(system, found.z, count // 2, rng) if len(found.w) else starts(system, count // 2, rng)
@@ -95,7 +98,13 @@ def attractors(found: Found, rng: np.random.Generator) -> Found:
     """With the points to which the learning flow leads."""
     system = found.system
     begun = system.lifted(starts(system, min(start_budget(system), 32), rng), rng)
-    return including(system, found, flow(system, begun))
+    if is_small(system):
+        return including(system, found, flow(system, begun, np.resize(PACES, len(begun))))
+    for start, pace in zip(begun, PACES, strict=False):
+        known, found = len(found.w), including(system, found, flow(system, start[None], np.array([pace])))
+        if len(found.w) > known:
+            break
+    return found
 
 
 def including(system: System, found: Found, w: np.ndarray) -> Found:

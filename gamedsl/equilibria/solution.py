@@ -98,6 +98,7 @@ class Coverage:
     boxes: tuple[tuple[np.ndarray, np.ndarray], ...] = ()  # the undecided regions, as flat lower and upper ends of z
     method: str = ""  # how completeness was proved, in a few words
     everywhere: bool = False  # the proof covers the whole feasible set
+    rules_out_equilibria: bool = False  # some player gains at every feasible point, whether or not it is complete
 
     @classmethod
     def of(cls, model: Model, lower: np.ndarray, upper: np.ndarray, complete: bool = False, **more: Any) -> "Coverage":
@@ -136,7 +137,7 @@ class Solution(Result):
     def none_exists(self) -> bool:
         """Whether it is proved, over the whole feasible set, that the game has no equilibrium."""
         settled = all(point.verdict in ("local", "stationary") and point.isolated for point in self.points)
-        return self.coverage.complete and self.coverage.everywhere and settled
+        return self.coverage.rules_out_equilibria or (self.coverage.complete and self.coverage.everywhere and settled)
 
     def to_dict(self) -> dict[str, Any]:
         described = {"concept": self.concept, "points": self.points, "coverage": self.coverage, "notes": self.notes}

@@ -141,7 +141,7 @@ def _reduced(matrix: np.ndarray, moving: int, blocking: int) -> np.ndarray:
 def spectra_arrays(linear: Linear) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each row: its eigenvalues, padded with NaN; their verdict; and whether they are only some of them."""
     count = len(linear.w)
-    table = np.full((count, min(linear.system.model.size, FULL_SPECTRUM)), np.nan, complex)
+    table = np.full((count, linear.system.model.size if linear.matrix is not None else FULL_SPECTRUM), np.nan, complex)
     words, partial = np.full(count, "marginal"), np.zeros(count, bool)
     for rows, matrices in reduced_jacobians(linear):
         if matrices is None:

@@ -14,6 +14,7 @@ from gamedsl.equilibria.krylov import gmres
 from gamedsl.equilibria.linearise import Linear, Units
 
 SINGULAR = 1e-11
+SINGULAR_GUESSES = 5
 BALANCED = 1e-9
 ASSEMBLED_UNKNOWNS = 3_000
 ASSEMBLY_WORK = 300_000_000
@@ -39,7 +40,7 @@ def newton_step(linear: Linear, box: Box) -> Step:
     side = np.where((-pull <= low) | (low == high), -1, np.where(-pull >= high, 1, 0))
     moves, ends = np.zeros_like(w), side.copy()
     solved, regular = np.zeros(len(w), bool), np.zeros(len(w), bool)
-    rows, part, scale = np.arange(len(w)), linear, units
+    rows, part, scale, setbacks = np.arange(len(w)), linear, units, np.zeros(len(w), int)
     for _ in range(8 if w.shape[1] <= 20 else 30):
         guess, lo, hi = side[rows], low[rows], high[rows]
         move = np.where(guess < 0, lo, np.where(guess > 0, hi, 0.0))
@@ -54,9 +55,10 @@ def newton_step(linear: Linear, box: Box) -> Step:
         solved[rows] = settled & ((guess != 0) | (np.abs(left) <= 1e-12 + 1e3 * (slack - BALANCED))).all(axis=1)
         touching = (guess != 0) | (move <= lo + slack) | (move >= hi - slack)
         regular[rows] = ~singular & ~(touching & (np.abs(left) <= slack) & (lo < hi)).any(axis=1)
-        if settled.all():
+        setbacks[rows] += singular
+        going = np.flatnonzero(~settled & (setbacks[rows] < SINGULAR_GUESSES))
+        if not len(going):
             break
-        going = np.flatnonzero(~settled)
         rows, part, scale = rows[going], part.take(going), scale.take(going)
     target = np.where(ends < 0, box[0], np.where(ends > 0, box[1], w + moves * units.lengths))
     return Step(np.clip(target, *box), solved, regular)
@@ -81,7 +83,7 @@ def solve_free(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The least s, 0 outside `free`, that best meets (J + diag(shift)) s = right there, all in units.
 
-    It also says for each row whether the matrix may be singular.
+    It also says for each row whether the matrix was seen to be singular.
     """
     moves, right = np.zeros_like(right), np.where(free, right, 0.0)
     if linear.matrix is None:
@@ -89,7 +91,7 @@ def solve_free(
         for row in np.flatnonzero(free.any(axis=1)):
             one, kept = np.array([row]), np.flatnonzero(free[row])
             moves[row, kept] = _solve_large(linear.take(one), units.take(one), kept, right[row, kept], shift[row, kept])
-        return moves, np.ones(len(right), bool)
+        return moves, np.zeros(len(right), bool)
     kept = np.flatnonzero(free.any(axis=0))
     if not len(kept):
         return moves, np.zeros(len(right), bool)
@@ -112,8 +114,10 @@ def _solve_large(linear: Linear, units: Units, kept: np.ndarray, right: np.ndarr
     work = linear.system.work
     can_assemble = len(kept) <= ASSEMBLED_UNKNOWNS and len(kept) * work <= ASSEMBLY_WORK
     steps = min(60 + len(kept) // 10 if can_assemble else 400, max(KRYLOV_WORK // work, 20))
-    move, missed = gmres(times, right / damping, steps)
-    if missed < 1e-9 or not can_assemble:
+    # Near the solution most of the right side is rounding, and a rough step shows as much.
+    tolerance = np.clip(1e-15 / np.abs(right / damping).max(), 1e-11 if not shift.any() else 1e-6, 1e-2)
+    move, missed = gmres(times, right / damping, steps, tolerance)
+    if missed < 30 * tolerance or not can_assemble:
         return move
     matrix = linear.block(0, kept) * units.lengths[0, kept] / units.forces[0, kept, None] + np.diag(shift)
     return least_squares(matrix[None], right[None])[0][0]
