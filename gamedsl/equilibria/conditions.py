@@ -97,6 +97,12 @@ class System:
         """Where the extras start, for each row of actions."""
         return np.clip(np.zeros((len(z), self.extra_count)), *self.extra_bounds())
 
+    def extra_lengths(self, w: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The size against which each extra's changes count, given the actions' `lengths`."""
+        sizes, width = np.abs(w[:, self.extras]), (self.box[1] - self.box[0])[self.extras]
+        largest = sizes.max(axis=1, keepdims=True, initial=0.0)
+        return np.where(np.isfinite(width) & (width > 0), width, sizes + np.where(largest > 0, 1e-3 * largest, 1.0))
+
     @property
     def extras_identify(self) -> bool:
         """Whether two solutions with equal actions and different extras are two points."""
@@ -148,6 +154,13 @@ class System:
     @cached_property
     def box(self) -> tuple[np.ndarray, np.ndarray]:
         return self.bounds()
+
+    @cached_property
+    def region(self) -> Box:
+        """Where to look, for z alone."""
+        if any(action.search or action.simplex for action in self.model.actions):
+            return self.model.search_region()
+        return self.box[0][self.actions], self.box[1][self.actions]
 
     def row_bounds(self, varied: Varied | None, rows: int) -> Box:
         """The box for each row of a batch."""

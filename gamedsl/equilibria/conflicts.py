@@ -1,16 +1,28 @@
 """When nothing is found: whether any actions meet the constraints, and if not, which constraints conflict."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.linearise import linearise
+from gamedsl.equilibria.solution import Solution
 from gamedsl.equilibria.starts import starts
 from gamedsl.equilibria.steps import ASSEMBLED_UNKNOWNS
+from gamedsl.errors import listing
 
 TRIES = 6
 
 
-def conflict(system: System) -> tuple[str, ...]:
+def with_conflict(system: System, solution: Solution) -> Solution:
+    if solution.points or not (clash := _conflict(system)):
+        return solution
+    what = listing(clash) + " together" * (len(clash) > 1)
+    note = f"The game seems infeasible: no actions within their bounds were found to meet {what}."
+    return replace(solution, conflict=clash, notes=(*solution.notes, note))
+
+
+def _conflict(system: System) -> tuple[str, ...]:
     """Statements that could not be met together, but can once any one is dropped (Chinneck's deletion filter)."""
     suspects = list(range(len(system.model.constraints)))
     if not suspects or system.size > ASSEMBLED_UNKNOWNS or _can_be_met(system, suspects):

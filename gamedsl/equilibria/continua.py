@@ -59,7 +59,8 @@ def _directions(system: System, w: np.ndarray, pairs: int) -> np.ndarray:
     half = np.random.default_rng(0).uniform(-1, 1, (pairs, 1, system.size))
     half[1:2] = np.abs(half[1:2])
     sizes = np.hstack([reach(system, w[:, system.actions]), np.abs(w[:, system.actions.stop :])])
-    sizes[:, system.extras] += system.extras_identify
+    if system.extras_identify:
+        sizes[:, system.extras] = system.extra_lengths(w, sizes[:, system.actions])
     return np.vstack([half, -half]) * sizes
 
 

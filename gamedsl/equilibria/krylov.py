@@ -44,9 +44,12 @@ def gmres(times: Product, right: np.ndarray, steps: int, tolerance: float = 1e-1
     return length * weights @ basis, float(np.linalg.norm(hessenberg @ weights - target))
 
 
-def ritz_pairs(times: Product, size: int, steps: int = 60) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def ritz_pairs(
+    times: Product, size: int, steps: int = 60, first: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Estimates of eigenvalues, least real part first; their vectors as columns; and each residual ‖Av − λv‖."""
-    *_, (basis, hessenberg) = arnoldi(times, np.random.default_rng(0).standard_normal(size), min(steps, size))
+    first = np.random.default_rng(0).standard_normal(size) if first is None else first
+    *_, (basis, hessenberg) = arnoldi(times, first, min(steps, size))
     values, vectors = np.linalg.eig(hessenberg[:-1])
     order = np.lexsort((values.imag, values.real))
     return values[order], basis.T @ vectors[:, order], np.abs(hessenberg[-1, -1] * vectors[-1, order])

@@ -169,9 +169,5 @@ def _lengths(system: System, w: np.ndarray, blockwise: bool) -> np.ndarray:
     peers, largest = groups.spread(groups.mean(z)), z.max(axis=1, keepdims=True)
     z[:] = (peers if blockwise else z + 0.1 * peers) + np.where(largest > 0, 1e-6 * largest + 1e-30, 1.0)
     if system.extra_count:
-        extras, width = lengths[:, system.extras], (system.box[1] - system.box[0])[system.extras]
-        largest = extras.max(axis=1, keepdims=True)
-        extras[:] = np.where(
-            np.isfinite(width) & (width > 0), width, extras + np.where(largest > 0, 1e-3 * largest, 1.0)
-        )
+        lengths[:, system.extras] = system.extra_lengths(w, z)
     return lengths

@@ -16,7 +16,7 @@ def identity(system: System, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lengths = reach(system, z)
     if not system.extras_identify:
         return z, lengths
-    return np.hstack([z, w[:, system.extras]]), np.hstack([lengths, 1 + np.abs(w[:, system.extras])])
+    return np.hstack([z, w[:, system.extras]]), np.hstack([lengths, system.extra_lengths(w, lengths)])
 
 
 def distinct(system: System, w: np.ndarray, blur: np.ndarray | None = None, known: int = 0) -> np.ndarray:

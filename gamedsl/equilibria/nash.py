@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.equilibria import certify
-from gamedsl.equilibria.conflicts import conflict
+from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.corners import corner_points, has_corners, has_jumps
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.judge import judged
@@ -13,10 +13,10 @@ from gamedsl.equilibria.kinks import nash_system
 from gamedsl.equilibria.linearise import is_small
 from gamedsl.equilibria.merge import distinct, thinned
 from gamedsl.equilibria.replies import reply_starts
-from gamedsl.equilibria.search import Found, attractors, including, search, start_budget
+from gamedsl.equilibria.search import Found, attractors, including, polished, search, start_budget
 from gamedsl.equilibria.solution import Point, Solution, ranked
 from gamedsl.equilibria.supports import by_supports
-from gamedsl.errors import listing
+from gamedsl.language.check import Checked
 from gamedsl.model.game import Model
 
 CONTINUUM_SAMPLES = 32
@@ -42,13 +42,16 @@ def solve_nash(model: Model, seed: int, time_limit: float | None, hints: np.ndar
     solution = Solution(model, ranked(points), coverage, () if coverage.complete else found.notes)
     if not solution.equilibria and not solution.none_exists and certify.rules_out_equilibria(solution, time_limit):
         solution = replace(solution, coverage=replace(coverage, rules_out_equilibria=True))
-    if not points and (clash := conflict(system)):
-        together = " together" if len(clash) > 1 else ""
-        note = (
-            f"The game seems infeasible: no actions within their bounds were found to meet {listing(clash)}{together}."
-        )
-        solution = replace(solution, conflict=clash, notes=(*solution.notes, note))
-    return with_error_estimates(system, solution)
+    return with_error_estimates(system, with_conflict(system, solution))
+
+
+def judge_nash(game: Checked, z: np.ndarray) -> list[Point | None]:
+    system = nash_system(game.model)
+    structure = certify.structure(system)
+    found, rows = polished(system, z)
+    points = certify.prove(system, judged(system, found, structure.convex), structure, None)
+    by_row = dict(zip(rows.tolist(), points, strict=True))
+    return [by_row.get(row) for row in range(len(z))]
 
 
 def _with_best_replies(found: Found, points: list[Point], convex: np.ndarray, seed: int) -> tuple[Found, list[Point]]:

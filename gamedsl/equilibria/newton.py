@@ -13,6 +13,7 @@ NOISY_STEP = 1e-7  # relative to the point; enough once rounding keeps steps fro
 NEGLIGIBLE = 1e-15  # a step of this absolute size is noise about 0
 FARTHEST = 1e15
 FAILURES = 6
+PATIENCE = 20
 BATCH_NUMBERS = 2_000_000
 
 
@@ -31,9 +32,17 @@ class Roots:
 
 
 def newton(
-    system: System, starts: np.ndarray, varied: Varied | None = None, box: Box | None = None, iterations: int = 60
+    system: System,
+    starts: np.ndarray,
+    varied: Varied | None = None,
+    box: Box | None = None,
+    iterations: int = 60,
+    hasty: bool = False,
 ) -> Roots:
-    """`varied` gives each row its own params, and `box` its own bounds: equal ends hold an unknown where it is."""
+    """`varied` gives each row its own params, and `box` its own bounds: equal ends hold an unknown where it is.
+
+    A `hasty` batch, whose rows are interchangeable, gives up on those that drift or straggle.
+    """
     count = len(starts)
     ends = system.row_bounds(varied, count) if box is None else box
     lower, upper = (np.broadcast_to(end, starts.shape) for end in ends)
@@ -42,21 +51,25 @@ def newton(
     width = max(1, BATCH_NUMBERS // (system.size ** (2 if is_dense(system) else 1)))
     with np.errstate(all="ignore"):
         for first in range(0, count, width):
-            _Run(system, roots, varied, (lower, upper)).iterate(np.arange(first, min(first + width, count)), iterations)
+            _Run(system, roots, varied, (lower, upper), hasty).iterate(
+                np.arange(first, min(first + width, count)), iterations
+            )
     return roots
 
 
 class _Run:
     """All rows advance together, by one evaluation each a round: a row either takes a new step or shortens its last."""
 
-    def __init__(self, system: System, roots: Roots, varied: Varied | None, box: Box) -> None:
+    def __init__(self, system: System, roots: Roots, varied: Varied | None, box: Box, hasty: bool) -> None:
         self.system, self.roots, self.varied, self.box = system, roots, varied, box
         count, shape = len(roots.w), roots.w.shape
         self.trial, self.target = roots.w.copy(), roots.w.copy()
         self.step, self.ratio = np.zeros(shape), np.zeros(shape)
         self.units = Units(np.ones(shape), np.ones(shape), np.zeros(shape, bool))
+        self.stragglers, self.drifting = count // 16 if hasty else 0, np.zeros(count, int)
         self.merit, self.fraction = np.full(count, np.inf), np.ones(count)
         self.failures = np.full(count, FAILURES)  # an undefined start has no step to shorten
+        self.arrived = np.zeros(count, bool)
         self.leaping, self.unsolved = np.zeros(count, bool), np.zeros(count, int)
 
     def iterate(self, rows: np.ndarray, iterations: int) -> None:
@@ -71,7 +84,7 @@ class _Run:
             if not better.all():
                 going[~better] = self._retreat(rows[~better])
             rows = rows[going]
-            if not len(rows):
+            if len(rows) <= (self.stragglers if iterations - left > PATIENCE else 0):
                 return
 
     def _merit(self, linear: Linear, units: Units, rows: np.ndarray) -> np.ndarray:
@@ -95,8 +108,11 @@ class _Run:
         )
         ratio = step / self.step[rows]
         shrinking = ((np.abs(ratio) < 0.95) & ~noise).any(axis=1) | ~self.step[rows].any(axis=1)
-        done = found.solved & (exact | (small & (~shrinking | last)))
+        # F may jump on a bound, so one that has only just been reached is looked at first.
+        arriving = (((found.target == box[0]) | (found.target == box[1])) & (step != 0))[:, actions].any(axis=1)
+        done = found.solved & ~(arriving & ~self.arrived[rows]) & (exact | (small & (~shrinking | last)))
 
+        self.arrived[rows] = arriving & small
         roots.w[rows] = np.where(done[:, None], _tidied(found.target, distance, box), w)
         roots.converged[rows], roots.regular[rows] = done, found.regular
         roots.error[rows] = np.where(done, np.minimum(size, distance.max(axis=1) / NOISY_STEP), size)
@@ -115,7 +131,8 @@ class _Run:
         self.merit[rows] = np.where(small, np.inf, self._merit(linear, units, rows) * (1 - 1e-6))
         lost = ~np.isfinite(size) | (np.abs(w[:, actions]).max(axis=1) > FARTHEST) | (exact & ~found.solved)
         self.unsolved[rows] = np.where(found.solved, 0, self.unsolved[rows] + 1)
-        lost |= self.unsolved[rows] > FAILURES
+        self.drifting[rows] = np.where(np.abs(np.abs(ratio).min(axis=1) - 1) < 0.08, self.drifting[rows] + 1, 0)
+        lost |= (self.unsolved[rows] > FAILURES) | ((self.drifting[rows] > 3) & (self.stragglers > 0))
         roots.converged[rows[lost]] = False
         return ~done & ~lost
 

@@ -11,7 +11,7 @@ from gamedsl.equilibria.flow import flow
 from gamedsl.equilibria.linearise import is_small
 from gamedsl.equilibria.merge import SAME, distinct, spread_out
 from gamedsl.equilibria.newton import Roots, newton
-from gamedsl.equilibria.starts import reach, starts, starts_near
+from gamedsl.equilibria.starts import first_start, reach, starts, starts_near
 
 FIRST_STARTS = 256
 SEARCH_WORK = 400_000
@@ -40,11 +40,11 @@ class Found:
 
     @property
     def lower(self) -> np.ndarray:
-        return self.system.model.search_region()[0]
+        return self.system.region[0]
 
     @property
     def upper(self) -> np.ndarray:
-        return self.system.model.search_region()[1]
+        return self.system.region[1]
 
     def take(self, rows: np.ndarray) -> "Found":
         return replace(self, w=self.w[rows], error=self.error[rows], isolated=self.isolated[rows], blur=self.blur[rows])
@@ -71,24 +71,29 @@ def search(
     rng, count = np.random.default_rng(seed), start_budget(system)
     found = Found.nothing(system, samples)
     if not thorough:
-        first = newton(system, system.lifted(starts(system, 1, rng), rng))
+        first = newton(system, system.lifted(first_start(system.model, system.region)[None], rng))
         if (first.converged & ~first.flat).all():
             found = replace(found, w=first.w, error=first.error, isolated=np.ones(1, bool), blur=30 * first.error)
             return found.take(in_region(system, found.z))
     begun = system.lifted(np.vstack([starts(system, count, rng), *([] if hints is None else [hints])]), rng)
-    found = including(system, found, begun)
+    found = including(system, found, begun, hasty=hints is None)
     if not len(found.w) or (thorough and count < FIRST_STARTS and is_small(system)):
         found = attractors(found, rng)
     if (len(found.w) and not thorough) or (len(found.w) <= 1 and not is_small(system)):
         return found
     tried = count
     for count in start_budget(system) * np.array(
-        [1, 2, 4, 8, 16][: 5 if system.size <= 12 else 3 if is_small(system) else 1]
+        [1, 2, 4, 8, 16][: 5 if system.size <= 12 and found.isolated.all() else 3 if is_small(system) else 1]
     ):
         progress.report("searching", tried, 32 * start_budget(system))
         known, tried = found.isolated.sum() + (len(found.w) > 0), tried + count
         near = starts_near(system, found.z, count // 2, rng) if len(found.w) else starts(system, count // 2, rng)
-        found = including(system, found, system.lifted(np.vstack([near, starts(system, count // 2, rng)]), rng))
+        found = including(
+            system,
+            found,
+            system.lifted(np.vstack([near, starts(system, count // 2, rng)]), rng),
+            hasty=len(found.w) > 0,
+        )
         if found.capped or (found.isolated.sum() + (len(found.w) > 0) == known and tried >= 8 * known):
             return found
     return found.with_cap(f"The search stopped after {tried:,} starts, while they were still finding new points.")
@@ -107,11 +112,11 @@ def attractors(found: Found, rng: np.random.Generator) -> Found:
     return found
 
 
-def including(system: System, found: Found, w: np.ndarray) -> Found:
+def including(system: System, found: Found, w: np.ndarray, hasty: bool = False) -> Found:
     """With the solutions that Newton reaches from these rows, of w or of z alone. Known points keep their order."""
     if not len(w):
         return found
-    return _with_roots(found, newton(system, w if w.shape[1] == system.size else system.lifted(w)))
+    return _with_roots(found, newton(system, w if w.shape[1] == system.size else system.lifted(w), hasty=hasty))
 
 
 @np.errstate(all="ignore")
@@ -144,7 +149,7 @@ def _examined(found: Found, roots: Roots) -> tuple[Found, np.ndarray]:
 
 
 def in_region(system: System, z: np.ndarray) -> np.ndarray:
-    lower, upper = system.model.search_region()
+    lower, upper = system.region
     return ((z >= lower - 1e-9 * np.abs(lower)) & (z <= upper + 1e-9 * np.abs(upper))).all(axis=1)
 
 

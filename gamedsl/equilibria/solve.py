@@ -1,34 +1,39 @@
 """The entry points: every equilibrium that can be found, and verdicts for given points."""
 
-import importlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gamedsl.equilibria import certify
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.judge import judged
 from gamedsl.equilibria.kinks import nash_system
-from gamedsl.equilibria.nash import solve_nash
-from gamedsl.equilibria.search import Found, polished, search
+from gamedsl.equilibria.nash import judge_nash, solve_nash
+from gamedsl.equilibria.search import Found, search
 from gamedsl.equilibria.solution import Point, Solution
 from gamedsl.errors import GameError
 from gamedsl.language.check import Checked
 from gamedsl.model.game import Model
 
-# Each other concept's module, and its functions that solve, judge and state the conditions.
-CONCEPTS = {
-    "conjectural": ("conjectural", "solve_conjectural", "judge_conjectural", "conjectural_system"),
-    "stackelberg": ("leaders", "solve_leaders", "judge_leaders", "leader_system"),
-}
+
+@dataclass(frozen=True)
+class Concept:
+    solve: Callable[[Checked, int, float | None], Solution]
+    judge: Callable[[Checked, np.ndarray], list[Point | None]]
+    system: Callable[[Model], System]
 
 
-def _other_concept(model: Model, function: int) -> Callable[..., Any] | None:
-    if model.concept not in CONCEPTS:
-        return None
-    names = CONCEPTS[model.concept]
-    return getattr(importlib.import_module(f"gamedsl.equilibria.{names[0]}"), names[function])
+def _concept(model: Model) -> Concept:
+    """Each concept's code is imported only by the games that need it."""
+    if model.concept == "conjectural":
+        from gamedsl.equilibria import conjectural
+
+        return Concept(conjectural.solve_conjectural, conjectural.judge_conjectural, conjectural.conjectural_system)
+    if model.concept == "stackelberg":
+        from gamedsl.equilibria import leaders
+
+        return Concept(leaders.solve_leaders, leaders.judge_leaders, leaders.leader_system)
+    return Concept(lambda game, seed, time_limit: solve_nash(game.model, seed, time_limit), judge_nash, nash_system)
 
 
 def solve(
@@ -36,8 +41,7 @@ def solve(
 ) -> Solution:
     """`time_limit` raises the budget of the proofs and of the closed forms, in seconds."""
     check_options(time_limit, seed, exact=exact, sensitivity=sensitivity)
-    other = _other_concept(game.model, 1)
-    solution = other(game, seed) if other else solve_nash(game.model, seed, time_limit)
+    solution = _concept(game.model).solve(game, seed, time_limit)
     if exact:
         from gamedsl.equilibria.exact import with_closed_forms
 
@@ -51,7 +55,7 @@ def solve(
 
 def system_of(model: Model) -> System:
     """The first-order conditions of the game's own solution concept."""
-    return (_other_concept(model, 3) or nash_system)(model)
+    return _concept(model).system(model)
 
 
 def stationary_points(game: Checked, seed: int = 0) -> Found:
@@ -61,14 +65,7 @@ def stationary_points(game: Checked, seed: int = 0) -> Found:
 
 def judge(game: Checked, z: np.ndarray) -> list[Point | None]:
     """For each row of actions, the judged point that Newton reaches from it, or None if it reaches none nearby."""
-    if other := _other_concept(game.model, 2):
-        return other(game, z)
-    system = nash_system(game.model)
-    structure = certify.structure(system)
-    found, rows = polished(system, np.asarray(z, float))
-    points = certify.prove(system, judged(system, found, structure.convex), structure, None)
-    by_row = dict(zip(rows.tolist(), points, strict=True))
-    return [by_row.get(row) for row in range(len(z))]
+    return _concept(game.model).judge(game, np.asarray(z, float))
 
 
 def check_options(time_limit: Any, seed: Any, **switches: Any) -> None:

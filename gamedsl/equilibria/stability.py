@@ -97,7 +97,7 @@ def on_unblocked(system: System, w: np.ndarray, held: np.ndarray, matrices: np.n
     moving, blocking, _ = _roles(system, held)
     if any(action.logits for action in system.model.actions):
         matrices = _in_logits(system, w, moving, matrices)
-    return _reduced(matrices, len(moving), len(blocking))
+    return reduced(matrices, len(moving), len(blocking))
 
 
 def _in_logits(system: System, w: np.ndarray, moving: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -118,7 +118,7 @@ def _in_logits(system: System, w: np.ndarray, moving: np.ndarray, matrix: np.nda
     return matrix
 
 
-def _reduced(matrix: np.ndarray, moving: int, blocking: int) -> np.ndarray:
+def reduced(matrix: np.ndarray, moving: int, blocking: int) -> np.ndarray:
     """The extras eliminated, then the motion restricted to the active constraints, which push along their columns."""
     kept = moving + blocking
     if kept < matrix.shape[1]:
@@ -158,7 +158,7 @@ def spectra_arrays(linear: Linear) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if linear.matrix is not None:
             # At a multiple root, an eigenvalue of 0 comes out as small as the Jacobian's drift.
             noise = np.where(np.abs(values) <= 0.1 * linear.drift[rows].max(axis=2).min(axis=1)[:, None], np.inf, noise)
-        table[rows, : values.shape[1]], words[rows] = _ordered(values), _stabilities(values, noise)
+        table[rows, : values.shape[1]], words[rows] = ordered(values), _stabilities(values, noise)
     return table, words, partial
 
 
@@ -175,7 +175,7 @@ def _sharpened(matrix: np.ndarray, eigenvalues: np.ndarray) -> np.ndarray | None
     )
 
 
-def _ordered(eigenvalues: np.ndarray) -> np.ndarray:
+def ordered(eigenvalues: np.ndarray) -> np.ndarray:
     """By real part and then imaginary part, where real parts that differ by rounding alone are equal."""
     eigenvalues = np.sort(eigenvalues)
     steps = np.diff(eigenvalues.real, prepend=-np.inf) > 1e-12 * np.abs(eigenvalues.imag)
@@ -212,7 +212,7 @@ def _partial_spectrum(linear: Linear) -> tuple[np.ndarray, Stability]:
     values = values[trusted] if trusted.any() else values
     half = PARTIAL_VALUES // 2
     shown = values if len(values) <= PARTIAL_VALUES else np.concatenate([values[:half], values[-half:]])
-    return _ordered(shown.astype(complex)), stability_of(values)
+    return ordered(shown.astype(complex)), stability_of(values)
 
 
 def spectrum(system: System, w: np.ndarray) -> tuple[np.ndarray, Stability, bool]:

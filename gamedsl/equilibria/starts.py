@@ -13,7 +13,7 @@ LANDMARKS_PER_ARRAY = 16
 def starts(system: System, count: int, rng: np.random.Generator, region: Box | None = None) -> np.ndarray:
     """Rows of z: the file's own start first, then draws, a quarter of them on faces and vertices."""
     model = system.model
-    lower, upper = region or model.search_region()
+    lower, upper = region or system.region
     z = _drawn(system, count, rng, lower, upper)
     kind = np.arange(count)[:, None] % 8
     on_face = (rng.random(z.shape) < np.where(kind == 7, 1.0, 0.5)) & (kind % 4 == 3)
@@ -22,14 +22,25 @@ def starts(system: System, count: int, rng: np.random.Generator, region: Box | N
     for sets in model.simplices:
         pure = rng.integers(sets.shape[1], size=(count, len(sets), 1)) == np.arange(sets.shape[1])
         z[:, sets] = np.where(kind[:, :, None] == 7, pure, z[:, sets])
-    z[0] = np.where(np.isfinite(lower + upper), (lower + upper) / 2, np.clip(1.0, lower + 1, upper - 1))
     if count >= 16:
         z[15] = np.clip(0.0, lower, upper)
     hinted = np.flatnonzero(kind[:, 0] == 0)
     for action in model.actions:
         if action.start is not None:
             z[hinted, action.part] = _hinted(model, action.start, len(hinted), rng)
+    z[:1] = first_start(model, (lower, upper))
     return feasible(model, z, (lower, upper))
+
+
+def first_start(model: Model, region: Box) -> np.ndarray:
+    """The file's own start, or else a plain point inside the bounds."""
+    lower, upper = region
+    with np.errstate(invalid="ignore"):
+        z = np.where(np.isfinite(upper - lower), (lower + upper) / 2, np.clip(1.0, lower + 1, upper - 1))
+    for action in model.actions:
+        if action.start is not None:
+            z[action.part] = _hinted(model, action.start, 1, np.random.default_rng(0))[0]
+    return feasible(model, z[None], region)[0]
 
 
 def starts_near(system: System, known: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -39,7 +50,7 @@ def starts_near(system: System, known: np.ndarray, count: int, rng: np.random.Ge
     spread = np.where((kind < 0.5) & (apart > 1e-9 * usual), apart, 0.5 * usual)
     noise = spread * rng.standard_normal(first.shape) * 10 ** rng.uniform(np.where(kind > 0.8, -6, -1), 0.7)
     z = np.where(rng.random(first.shape) < 0.5, first, second) + noise
-    return feasible(system.model, z, system.model.search_region())
+    return feasible(system.model, z, system.region)
 
 
 def _drawn(system: System, count: int, rng: np.random.Generator, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
