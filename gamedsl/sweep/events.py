@@ -54,8 +54,12 @@ def _signature(node: Node) -> tuple[float, float, int]:
 
 def bifurcations(start: Node, end: Node) -> list[Happening]:
     """The folds, branch points and Hopf points of one step."""
-    changes = _changes((start, _signature(start)), (end, _signature(end)))
-    return [found for node in changes if (found := _named(node, start, end))]
+    found: list[Happening] = []
+    for node in _changes((start, _signature(start)), (end, _signature(end))):
+        # Rounding can part the changes that belong to one event.
+        if not (found and node.length(node.y - found[-1].node.y) < 1e-7) and (named := _named(node, start, end)):
+            found.append(named)
+    return found
 
 
 def _changes(start: tuple[Node, tuple], end: tuple[Node, tuple], span: "_Span | None" = None) -> Iterator[Node]:

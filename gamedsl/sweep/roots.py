@@ -19,7 +19,7 @@ from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.sprint import can_sprint, sprint
 
 SPRINT_STARTS = 32  # for each cell
-SPRINT_CELLS = 200  # fewer do not repay the compilation
+SPRINT_CELLS = 300  # fewer do not repay the compilation
 POOL = 1024
 SAME = 1e-6
 MOST_ROOTS = 64  # in one cell; beyond that it is searched on its own

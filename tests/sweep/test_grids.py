@@ -1,0 +1,130 @@
+"""Grids, their files and their clusters."""
+
+import csv
+
+import numpy as np
+import pytest
+
+import gamedsl
+from gamedsl import progress
+from gamedsl.sweep import chunks
+
+CUSP = {"c": (-1, 1), "k": (-1, 2)}
+
+
+def test_a_grid_counts_the_roots_of_the_cusp(case):
+    result = case("fold").sweep(**CUSP, points=30)
+    c, k = np.meshgrid(*(axis.values for axis in result.grid.axes), indexing="ij")
+    three = 4 * k**3 > 27 * c**2
+    assert (result.counts("equilibrium") == np.where(three, 3, 1)).all()
+    assert (result.counts(stability="unstable") == three).all()
+
+
+def test_batched_samples_agree_with_solve():
+    game = gamedsl.parse("""
+        param tilt = [0, 1]
+        param cap = 2
+        param half = cap/2
+        player p1: x in [-2, half]
+        player p2: y
+        cost p1 = (x^2 - 1)^2 + tilt[1]*x
+        cost p2 = (y - tilt[2]*x)^2
+        constraint limit for p2: y >= -0.9
+        report price = multiplier(limit)
+    """)
+    for sample in game.sweep({"tilt[1]": "-2..2"}, cap=(1, 3), points=10).samples[::11]:
+        expected = game.with_params(tilt=[sample.params["tilt[1]"], 1], cap=sample.params["cap"]).solve().points
+        assert len(sample.points) == len(expected)
+        for point, other in zip(sample.points, expected, strict=True):
+            row, other_row = point.record(), other.record()
+            for name in row.keys() - {"proved", "residual"}:
+                assert row[name] == pytest.approx(other_row[name], abs=1e-6), name
+            assert point.eigenvalues == pytest.approx(other.eigenvalues)
+
+
+def test_convexity_must_hold_in_every_cell():
+    game = gamedsl.parse("param a = 1\nplayer p: x\ncost p = a*x^2 - x")
+    result = game.sweep(a=list(np.linspace(-1, 3, 70)))
+    assert [sample.points[0].verdict for sample in result.samples] == 18 * ["stationary"] + 52 * ["equilibrium"]
+
+
+@pytest.mark.parametrize(
+    ("vary", "message"),
+    [
+        ({}, "one or two"),
+        ({"m": (0, 1)}, "no param `m`"),
+        ({"c": (0, 1)}, r"c\[1\]"),
+        ({"c[6]": (0, 1)}, r"c\[1\]"),
+        ({"c[1]": (1, 0)}, "is empty"),
+        ({"c[1]": "0..inf"}, "finite"),
+        ({"c[1]": (0, 1, 2)}, "two ends"),
+        ({"n": "0,2"}, "not valid at n = 0"),
+        ({"n": "2,5", "c[4]": "1,2"}, r"no `c\[4\]`"),
+    ],
+)
+def test_bad_ranges_are_refused(case, vary, message):
+    with pytest.raises(gamedsl.GameError, match=message):
+        case("cournot").sweep(vary)
+
+
+def test_sizes_bring_their_own_columns(case, tmp_path):
+    case("cournot").sweep(n="2..3", out=tmp_path / "sizes.csv")
+    with open(tmp_path / "sizes.csv") as stream:
+        two, three = csv.DictReader(stream)
+    assert (float(two["price"]), two["q[3]"], float(three["q[3]"])) == pytest.approx((50, "", 3.75))
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 50)
+
+
+def interrupted(game, out):
+    def listener(task, done, total):
+        if done >= 150:
+            raise KeyboardInterrupt
+
+    with progress.listening(listener), pytest.raises(KeyboardInterrupt):
+        game.sweep(**CUSP, points=20, out=out)
+
+
+def test_an_interrupted_sweep_resumes(case, tmp_path, small_chunks):
+    game, whole, out = case("fold"), tmp_path / "whole.csv", tmp_path / "out.csv"
+    expected = game.sweep(**CUSP, points=20, out=whole)
+    interrupted(game, out)
+    assert out.read_text().count("\n") > 150 and whole.read_text().startswith(out.read_text())
+    for torn in (out, tmp_path / "out.csv.resume"):
+        torn.write_bytes(torn.read_bytes()[:-9])
+    steps = []
+    with progress.listening(lambda task, done, total: steps.append(done)):
+        resumed = game.sweep(**CUSP, points=20, out=out)
+    assert steps == list(range(150, 401, 50))
+    assert resumed.to_dict() == expected.to_dict() and out.read_text() == whole.read_text()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.csv", "whole.csv"]
+
+
+def test_other_data_is_left_alone(case, tmp_path, small_chunks):
+    game, out, data = case("fold"), tmp_path / "out.csv", tmp_path / "data.csv"
+    interrupted(game, out)
+    data.write_text("firm,cost\n1,10\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(gamedsl.GameError, match="unfinished sweep"):
+        game.sweep(**CUSP, points=21, out=out)
+    with pytest.raises(gamedsl.GameError, match="something other"):
+        game.sweep(**CUSP, points=20, out=data)
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_cluster_gives_the_same_even_if_a_worker_is_killed(case, small_chunks):
+    distributed = pytest.importorskip("distributed")
+    game = case("fold")
+    expected = game.sweep(**CUSP, points=20).to_dict()
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as cluster:
+        address = cluster.scheduler_address
+        assert game.sweep(**CUSP, points=20, scheduler=address).to_dict() == expected
+        victim = cluster.workers[0].process.process._process
+
+        with progress.listening(lambda task, done, total: done == 50 and victim.kill()):
+            assert game.sweep(**CUSP, points=20, scheduler=address).to_dict() == expected
+        assert not victim.is_alive()
