@@ -7,30 +7,28 @@ from functools import lru_cache
 import jax
 import numpy as np
 
-from gamedsl.compiler.tape import NotScalar
-from gamedsl.compiler.unroll import unroll
+from gamedsl.compiler.cache import cached_tape
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.search import Found
-from gamedsl.equilibria.solution import Coverage, Deviation, Point
+from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution
 from gamedsl.model.game import Model
 from gamedsl.proofs import structure as structures
 from gamedsl.proofs.boxes import LEAST_WORK, Budget
-from gamedsl.proofs.census import Census, census, is_unrestricted, reach, region_around
+from gamedsl.proofs.census import Census, census
 from gamedsl.proofs.conditions import Conditions, of_field, of_game
 from gamedsl.proofs.expansion import Expansion
 from gamedsl.proofs.interval import quietly
-from gamedsl.proofs.matrices import is_matrix_game, matrix_census
 from gamedsl.proofs.nodes import exactly
-from gamedsl.proofs.ranges import OutOfReach
+from gamedsl.proofs.nonexistence import has_no_equilibrium
+from gamedsl.proofs.ranges import CANNOT, OutOfReach
+from gamedsl.proofs.region import is_unrestricted, region_around
 from gamedsl.proofs.replies import bound_replies
 from gamedsl.proofs.structure import Structure
 
 # The default work of a proof, in interval operations.
-PAVING_WORK = {1: 4e6, 2: 1e7, 3: 1.5e7, 4: 2e7, 5: 3e7, 6: 3e7, 7: 2e7}  # by the number of unknowns
+PAVING_WORK = {2: 5e6, 3: 8e6, 4: 1.2e7, 5: 2e7, 6: 2e7, 7: 2e7}  # by the number of unknowns
 REPLY_WORK = 1.5e7
 MOST_UNKNOWNS = 40
-
-CANNOT = (OutOfReach, NotScalar)
 
 _expansion = lru_cache(maxsize=1)(Expansion)
 
@@ -53,22 +51,19 @@ def cover(system: System, found: Found, shape: Structure, time_limit: float | No
     except CANNOT:
         return missed, Coverage.of(model, region.lo, region.hi)
     boxes = tuple(zip(result.undecided.lo, result.undecided.hi, strict=True))
-    more = {"undecided": len(boxes), "boxes": boxes, "method": result.method * result.complete}
+    more = {"undecided": len(boxes), "boxes": boxes, "method": "interval branch and prune" * result.complete}
     everywhere = result.everywhere and is_unrestricted(model)
     coverage = Coverage.of(model, result.region.lo, result.region.hi, result.complete, everywhere=everywhere, **more)
     missed = system.lifted(result.missed[:, system.actions])
-    missed[:, : result.missed.shape[1]] = result.missed
+    missed[:, : system.prices.stop] = result.missed
     return missed, coverage
 
 
 def _census(system: System, found: Found, time_limit: float | None) -> Census:
     model, unknowns = system.model, system.prices.stop
-    if is_matrix_game(model):
-        with suppress(*CANNOT):
-            return matrix_census(_expansion(model), found.z, Budget.of(max(PAVING_WORK.values()), time_limit))
     if unknowns > MOST_UNKNOWNS:
         raise OutOfReach
-    work = PAVING_WORK.get(unknowns, LEAST_WORK) if found.isolated.all() else LEAST_WORK
+    work = PAVING_WORK.get(unknowns - system.simplex_count, LEAST_WORK) if found.isolated.all() else LEAST_WORK
     return census(model, _conditions(system, found), found.z, Budget.of(work, time_limit))
 
 
@@ -79,12 +74,12 @@ def _conditions(system: System, found: Found) -> Conditions:
     if model.concept != "conjectural" or system.size != model.size:
         raise OutOfReach
     constants = [exactly(value) for leaf in jax.tree.leaves(system.params) for value in np.ravel(leaf)]
-    tape = unroll(system.residual, np.zeros(system.size), system.params, pivot=False)
+    tape = cached_tape((*system.key, "residual"), system.residual, np.zeros(system.size), system.params, pivot=False)
     return of_field(tape, constants, *model.bounds())
 
 
 def confirmed(coverage: Coverage, before: Found, missed: np.ndarray, after: Found) -> Coverage:
-    """The coverage once the search has taken in what it missed. If it lost a point on the way, the list is not whole."""
+    """The coverage once the search has taken in what it missed: it must have kept every one of those points."""
     is_whole = len(after.w) == len(before.w) + len(missed) and after.isolated.all()
     return coverage if is_whole else replace(coverage, complete=False, everywhere=False, method="")
 
@@ -103,16 +98,25 @@ def prove(system: System, points: list[Point], shape: Structure, time_limit: flo
         for player in np.flatnonzero(~is_proved.all(axis=0)).tolist():
             pending = np.flatnonzero(~is_proved[:, player] & [points[row].verdict == "equilibrium" for row in rows])
             if not len(pending) or np.count_nonzero(model.owners == player) > MOST_UNKNOWNS:
-                break
-            scale = reach(model, w[:, system.actions], *model.bounds())
-            replies = bound_replies(_expansion(model), player, w[pending], scale, budget)
+                continue
+            replies = bound_replies(_expansion(model), player, w[pending], budget)
             is_proved[pending, player] = replies.proved
+            if not replies.proved.any() and not replies.gain.any():
+                break  # nothing is left to prove
             for k in np.flatnonzero(replies.gain > 0):
                 row = rows[pending[k]]
                 points[row] = _refuted(model, points[row], player, replies.own[k], replies.gain[k])
     for row in np.array(rows)[is_proved.all(axis=1)]:
         points[row] = replace(points[row], proved=True)
     return points
+
+
+@quietly()
+def rules_out_equilibria(solution: Solution, time_limit: float | None) -> bool:
+    """For a solution without an equilibrium, whose coverage does not already show that there is none."""
+    with suppress(*CANNOT):
+        return has_no_equilibrium(_expansion(solution.model), Budget.of(LEAST_WORK * 2, time_limit))
+    return False
 
 
 def _refuted(model: Model, point: Point, player: int, own: np.ndarray, gain: float) -> Point:

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 import sympy
 
+from gamedsl.compiler.cache import cached_tape
 from gamedsl.compiler.lower import JAX
 from gamedsl.compiler.tape import NotScalar
-from gamedsl.compiler.unroll import unroll
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.solution import Point, Solution
 from gamedsl.notation.sympy_printing import latex, text
@@ -57,7 +57,8 @@ class _Algebra:
 
     def __init__(self, system: System) -> None:
         self.system, self.model = system, system.model
-        self.tape = unroll(
+        self.tape = cached_tape(
+            (*system.key, "algebra"),
             lambda w, params: (system.residual(w, params), *system.bounds(params, JAX)),
             np.zeros(system.size),
             system.params,
@@ -109,7 +110,7 @@ class _Algebra:
     def described(self, point: Point, forms: list[sympy.Expr], signs: list[sympy.Expr]) -> Point:
         if any(form.has(sympy.Float) for form in forms):
             return point
-        forms = [sympy.factor_terms(form.xreplace(self.names)) for form in forms]
+        forms = [sympy.factor_terms(form.xreplace(self.names), clear=True) for form in forms]
         conditions = list(dict.fromkeys(map(self._inequality, signs)))
         names = [_named(action.name, at) for action in self.model.actions for at in np.ndindex(action.shape)]
         lines = [f"{latex(name)} &= {latex(form)}" for name, form in zip(names, forms, strict=True)]
@@ -122,5 +123,5 @@ class _Algebra:
 
     def _inequality(self, sign: sympy.Expr) -> sympy.Basic:
         """sign >= 0, without a numerical factor."""
-        factor, rest = sympy.factor_terms(sign.xreplace(self.names)).as_coeff_Mul()
+        factor, rest = sympy.factor_terms(sign.xreplace(self.names), clear=True).as_coeff_Mul()
         return (sympy.Ge if factor > 0 else sympy.Le)(rest, 0, evaluate=False)

@@ -1,6 +1,6 @@
 """Closed forms for a root that is known numerically. This file runs as a process of its own, which can be stopped.
 
-Knowing the root makes elimination cheap: of every polynomial met on the way, only the factor that vanishes there is kept.
+Knowing the root makes elimination cheap: of each polynomial on the way, only the factor that vanishes there is kept.
 It reads a pickled list of problems, and writes one pickled answer after another. It imports nothing but SymPy.
 """
 

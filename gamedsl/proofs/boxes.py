@@ -32,7 +32,7 @@ class Budget:
         return cls(max(default, time_limit * WORK_PER_SECOND), time.monotonic() + time_limit)
 
     def concede(self) -> None:
-        """The proof cannot succeed. A little more work may still turn up a point, and a time limit asks for it."""
+        """When a proof looks hopeless. A little more work may still find a point, and a time limit asks for it."""
         if self.deadline == np.inf:
             self.work = min(self.work, LEAST_WORK)
 
@@ -54,7 +54,7 @@ def overlaps(a: Interval, b: Interval) -> np.ndarray:
 
 
 def split(boxes: Interval, urgency: np.ndarray) -> tuple[Interval, np.ndarray]:
-    """Each box halved across its most urgent coordinate, again and again while the batch is small; and their parents."""
+    """Each box halved across its most urgent coordinate, repeatedly while the batch is small; and their parents."""
     lo, hi, parents = boxes.lo, boxes.hi, np.arange(len(urgency))
     while len(parents):
         rows, axes = np.arange(len(parents)), urgency.argmax(axis=1)

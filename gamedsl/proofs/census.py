@@ -10,11 +10,10 @@ from gamedsl.proofs.boxes import Budget, clustered, overlaps, stacked
 from gamedsl.proofs.conditions import Conditions
 from gamedsl.proofs.growth import Tails
 from gamedsl.proofs.interval import EDGE, VOID, Interval, around, point
-from gamedsl.proofs.nodes import substituted, tape_of
-from gamedsl.proofs.paving import FINEST, NEAR_ZERO, pave
+from gamedsl.proofs.nodes import ancestors, substituted, tape_of
+from gamedsl.proofs.paving import NEAR_ZERO, pave
+from gamedsl.proofs.region import reach, region_around, scales
 
-USUAL_REACH = 10.0
-ROUND_NUMBERS = np.array([1, 2, 2.5, 5, 10])
 SAME_POINT = 1e-7  # relative: how far a point of the numerical search may be from the root that it stands for
 MOST_OPEN_AXES = 12
 
@@ -26,38 +25,14 @@ class Census:
     undecided: Interval  # a few regions, outside which there are no others
     complete: bool
     everywhere: bool = False  # nor are there any beyond the region, within what `search` statements allow
-    method: str = "interval branch and prune"
-
-
-def reach(model: Model, points: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """For each entry of z, the width of its range; if that is infinite, a round distance well past every point."""
-    distances = np.abs(points - growth.anchor(lower, upper)).max(axis=0, initial=0.0)
-    is_open = np.isinf(upper - lower)
-    for action in model.actions:
-        distances[action.part] = 1.5 * distances[action.part].max(initial=0.0, where=is_open[action.part])
-    is_minute = (distances > 1e-12) & (distances < 1e-3)
-    distances = np.where(is_minute, distances, np.maximum(distances, USUAL_REACH))
-    decades = 10 ** np.floor(np.log10(distances))
-    rounded = ROUND_NUMBERS[np.searchsorted(ROUND_NUMBERS[:-1], distances / decades)] * decades
-    return np.where(is_open, rounded, np.where(upper > lower, upper - lower, 1.0))
-
-
-def region_around(model: Model, points: np.ndarray, radius: float = 1.0) -> Interval:
-    lower, upper = model.search_region()
-    far, anchor = radius * reach(model, points, lower, upper), growth.anchor(lower, upper)
-    return Interval(np.where(np.isinf(lower), anchor - far, lower), np.where(np.isinf(upper), anchor + far, upper))
-
-
-def is_unrestricted(model: Model) -> bool:
-    """Whether no `search` statement cuts off any feasible point."""
-    return all(map(np.array_equal, model.search_region(), model.bounds()))
 
 
 def census(model: Model, conditions: Conditions, points: np.ndarray, budget: Budget) -> Census:
     """`points` are rows of z that a numerical search took for first-order points."""
     lower, upper = model.search_region()
-    scale, open_axes = reach(model, points, lower, upper), int(np.isinf(upper - lower).sum())
-    radius = _clear_radius(conditions, Tails(lower, upper, scale)) if 0 < open_axes <= MOST_OPEN_AXES else np.nan
+    scale, open_axes = scales(model, points), int(np.isinf(upper - lower).sum())
+    far = reach(model, points - growth.anchor(lower, upper))
+    radius = _clear_radius(conditions, Tails(lower, upper, far)) if 0 < open_axes <= MOST_OPEN_AXES else np.nan
     if radius > 1:
         wide = _count(conditions, region_around(model, points, radius), scale, points, replace(budget))
         if wide.complete or len(wide.missed):
@@ -69,7 +44,7 @@ def census(model: Model, conditions: Conditions, points: np.ndarray, budget: Bud
     return replace(found, everywhere=bool(found.complete and is_all))
 
 
-def matched(roots: np.ndarray, points: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _matched(roots: np.ndarray, points: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which roots no point stands for, and which points stand for a root. Each stands for one at most."""
     is_missed, is_explained = np.ones(len(roots), bool), np.zeros(len(points), bool)
     for k, z in enumerate(points if len(roots) else ()):
@@ -81,18 +56,12 @@ def matched(roots: np.ndarray, points: np.ndarray, scale: np.ndarray) -> tuple[n
 
 
 def _count(conditions: Conditions, region: Interval, scale: np.ndarray, points: np.ndarray, budget: Budget) -> Census:
-    paving, actions = pave(conditions, region, scale, budget), slice(conditions.actions)
+    paving, actions = pave(conditions, region, scale, points, budget), slice(conditions.actions)
     roots = paving.roots[overlaps(paving.roots[:, actions], region)]
     centres = roots.centred()[0]
-    is_missed, is_explained = matched(centres[:, actions], points, scale)
-    specks = paving.specks[:, actions]
-    is_known = np.zeros(specks.shape[0], bool)
-    for k, z in enumerate(points if len(is_known) else ()):
-        allowed = FINEST * (np.abs(z) + NEAR_ZERO * scale)
-        holds = overlaps(specks, Interval(z - allowed, z + allowed))
-        is_known, is_explained[k] = is_known | holds, is_explained[k] or holds.any()
+    is_missed, is_explained = _matched(centres[:, actions], points, scale)
     # A point that no root accounts for is on a kink, or is a mistake: either way nothing is proved about it.
-    undecided = stacked(paving.undecided[:, actions], specks[~is_known], point(points[~is_explained]))
+    undecided = stacked(paving.undecided[:, actions], point(points[~is_explained & ~paving.specks]))
     undecided = Interval(np.clip(undecided.lo, region.lo, region.hi), np.clip(undecided.hi, region.lo, region.hi))
     missed = np.hstack([np.clip(centres[:, actions], region.lo, region.hi), conditions.multipliers(centres)])
     return Census(region, missed[is_missed], clustered(undecided, scale), complete=not undecided.shape[0])
@@ -108,13 +77,14 @@ def _clear_radius(conditions: Conditions, tails: Tails) -> float:
     slacks, grade = values[actions : conditions.size], np.zeros(tails.rows, int)
     for value in values[actions:]:
         grade = np.maximum(grade, value.plain.grade)
-    is_clear, is_unconstrained = grade == VOID, grade < EDGE
-    for slack, is_equality in zip(slacks, conditions.equalities, strict=True):
+    is_clear, is_free = grade == VOID, np.tile(grade < EDGE, (actions, 1))
+    for node, slack, is_equality in zip(field[actions:], slacks, conditions.equalities, strict=True):
         is_clear = is_clear | slack.is_negative | (slack.is_positive & is_equality)
-        is_unconstrained = is_unconstrained & slack.is_positive & ~is_equality
+        involved = [k for k, used in enumerate(graph.inputs[:actions]) if used in ancestors([node])]
+        is_free[involved] &= slack.is_positive & ~is_equality
     lower, upper = around(conditions.lower).hi, around(conditions.upper).lo
     for k, (slope, x) in enumerate(zip(values, coordinates, strict=False)):
-        can_fall = slope.is_positive & (np.isinf(lower[k]) | (x.plain.lo > lower[k]))
-        can_rise = slope.is_negative & (np.isinf(upper[k]) | (x.plain.hi < upper[k]))
-        is_clear = is_clear | (is_unconstrained & (can_fall | can_rise) & (slope.plain.grade != VOID))
+        can_fall = slope.is_positive & (np.isinf(conditions.lower[k]) | (x.plain.lo > lower[k]))
+        can_rise = slope.is_negative & (np.isinf(conditions.upper[k]) | (x.plain.hi < upper[k]))
+        is_clear = is_clear | (is_free[k] & (can_fall | can_rise) & (slope.plain.grade != VOID))
     return float(tails.least_radius(is_clear)[0])

@@ -3,6 +3,7 @@
 Multipliers are unbounded, so they are taken in Fritz John's form: the costs get the weight μ₀ = 1 − Σ μ − Σ ν², with μ
 the multipliers of inequalities and ν those of equalities. All then lie in [−1, 1], and a point at which the
 constraints' gradients are dependent, which may be an equilibrium without multipliers, shows up as a root with μ₀ = 0.
+A simplex's multiplier stays out of μ₀: it is bounded by the rest of F.
 """
 
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ class Conditions:
     lower: np.ndarray  # of the actions; infinite where no bound can be active
     upper: np.ndarray
     equalities: np.ndarray  # for each multiplier
+    simplices: int  # their multipliers come first
     weight: Node  # μ₀
     units: np.ndarray  # a multiplier in the user's terms is unit·μ/μ₀
 
@@ -76,21 +78,23 @@ def of_game(game: Expansion, region: Interval) -> Conditions:
     """The conditions of a Nash equilibrium, with the multipliers scaled to the costs' slopes in the region."""
     graph, model = game.graph, game.model
     units = _units(game, region) if len(game.prices) else np.ones(0)
-    sizes = (price * price if equal else price for price, equal in zip(game.prices, game.equalities, strict=True))
-    weight = graph.one - sum(sizes, graph.zero)
+    sizes = [price * price if equal else price for price, equal in zip(game.prices, game.equalities, strict=True)]
+    weight = graph.one - sum(sizes[len(game.simplices) :], graph.zero)
     prices = [price * graph.constant(unit) for price, unit in zip(game.prices, units.tolist(), strict=True)]
     lower, upper = model.bounds()
     for entries in game.simplices:
         upper[entries] = np.inf
     field = [*game.field(prices, weight), *(-gap for gap in game.gaps)]
-    return Conditions(graph, field, game.resting_costs, lower, upper, game.equalities, weight, units)
+    return Conditions(
+        graph, field, game.resting_costs, lower, upper, game.equalities, len(game.simplices), weight, units
+    )
 
 
 def of_field(tape: Tape, constants: Sequence, lower: np.ndarray, upper: np.ndarray) -> Conditions:
     """The conditions for any field on a box, given as a tape of the actions followed by constants."""
     graph = Graph(len(lower), MOST_NODES)
     field = tape.evaluate(builders(graph), [*graph.inputs, *map(graph.constant, constants)])
-    return Conditions(graph, field, [], lower, upper, np.zeros(0, bool), graph.one, np.ones(0))
+    return Conditions(graph, field, [], lower, upper, np.zeros(0, bool), 0, graph.one, np.ones(0))
 
 
 def _units(game: Expansion, region: Interval) -> np.ndarray:

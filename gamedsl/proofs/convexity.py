@@ -23,7 +23,7 @@ from gamedsl.model.terms import (
     variable,
     walk,
 )
-from gamedsl.proofs.curvature import AFFINE, Rules
+from gamedsl.proofs.curvature import AFFINE, Rules, is_entropy
 from gamedsl.proofs.interval import VOID, Interval, definiteness, point
 from gamedsl.proofs.ranges import OutOfReach, Ranges, feasible_box, is_constant
 from gamedsl.proofs.tangents import degrees, tangent, undeviated
@@ -166,18 +166,20 @@ class Problem:
 
     def has_strictly_convex_cost(self) -> bool:
         pieces = list(_pieces(self.cost))
-        if all(map(self._by_rules, pieces)) and set(self.slots) <= {self._squared(piece) for piece in pieces}:
+        if all(map(self._by_rules, pieces)) and set(self.slots) <= set(map(self._curved, pieces)):
             return True
         return bool(np.all(self.least_curvature(self.cost) > 0))
 
-    def _squared(self, piece: Term) -> str | None:
-        """The action x, if this convex piece is a multiple of |x − a|² by a constant that is not zero."""
+    def _curved(self, piece: Term) -> str | None:
+        """The action x, if this convex piece is |x − a|² or Σ x·log x, times a constant that is not zero."""
         term = unnamed(piece)
         moving = [arg for arg in term.args if self.rules.moves(arg)]
         if len(moving) == 1 and (term.op in ("neg", "sum", "mul") or (term.op == "div" and moving[0] == term.args[0])):
             factors = [arg for arg in term.args if arg not in moving]
             is_safe = all(is_constant(arg) and np.all(self.ranges.of(arg).mignitude > 0) for arg in factors)
-            return self._squared(moving[0]) if is_safe else None
+            return self._curved(moving[0]) if is_safe else None
+        if term.op in ("mul", "matmul") and term.args[0].op == "own" and is_entropy(*term.args):
+            return term.args[0].detail
         is_square = term.op == "pow" and unnamed(term.args[1]) == number(2)
         if not is_square and not (term.op in ("mul", "matmul") and term.args[0] == term.args[1]):
             return None

@@ -35,6 +35,10 @@ def _all(parts: list[Curvature]) -> Curvature:
     return Curvature(all(part.convex for part in parts), all(part.concave for part in parts))
 
 
+def is_entropy(x: Term, y: Term) -> bool:
+    return unnamed(y).op == "log" and unnamed(unnamed(y).args[0]) == unnamed(x)
+
+
 class Rules:
     """Curvatures in the symbols of one kind. `span` gives a term's range; `share` may settle a quotient."""
 
@@ -102,8 +106,7 @@ class Rules:
         for x, y in (left, right), (right, left):
             if not self.moves(y):
                 return self._scaled(self.of(x), y)
-            is_entropy = unnamed(y).op == "log" and unnamed(unnamed(y).args[0]) == unnamed(x)
-            if is_entropy and self.of(x) == AFFINE and (op == "mul" or len(x.shape) == 1):
+            if is_entropy(x, y) and self.of(x) == AFFINE and (op == "mul" or len(x.shape) == 1):
                 return CONVEX
         return UNKNOWN
 

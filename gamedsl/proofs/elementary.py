@@ -205,8 +205,9 @@ def columns(boxes: Interval) -> list[Interval]:
 
 
 def side_by_side(values: Sequence[Interval], rows: int) -> Interval:
-    """One column for each value."""
-    return joined(lambda parts: np.array(parts).reshape(len(parts), rows).T, list(values), (rows,))
+    """One column for each value, and a grade for each entry."""
+    table = joined(lambda parts: np.array(parts).reshape(len(parts), rows).T, list(values), (rows,))
+    return Interval(table.lo, table.hi, np.broadcast_to(table.grade, table.shape))
 
 
 def enclose(tape: Tape, boxes: Interval, *more: Any) -> Interval:

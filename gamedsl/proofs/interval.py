@@ -43,6 +43,10 @@ class Interval:
         return np.shape(self.lo)
 
     @property
+    def width(self) -> Array:
+        return self.hi - self.lo
+
+    @property
     def magnitude(self) -> Array:
         return np.maximum(-self.lo, self.hi)
 

@@ -34,7 +34,7 @@ def step(conditions: Conditions, boxes: Interval, is_free: np.ndarray, padding: 
 
     at_centre = enclose(conditions.residuals, _only(is_free, Interval(centre, centre), boxes))
     over_box = enclose(conditions.slopes, examined)
-    grades = np.broadcast_to(over_box.grade, over_box.shape)
+    grades = over_box.grade
     entries = Interval(over_box.lo[:, size:], over_box.hi[:, size:])
     row_of, column_of = np.divmod(conditions.pattern, size)
     counts = is_free[:, row_of] & is_free[:, column_of]

@@ -15,12 +15,9 @@ import numpy as np
 
 from gamedsl.model.game import Model
 from gamedsl.model.terms import walk
-from gamedsl.proofs.boxes import Budget, clustered, overlaps
-from gamedsl.proofs.census import Census, matched, region_around
+from gamedsl.proofs.boxes import Budget
 from gamedsl.proofs.expansion import Expansion
-from gamedsl.proofs.interval import Interval, point
 from gamedsl.proofs.nodes import tape_of
-from gamedsl.proofs.paving import FINEST
 from gamedsl.proofs.ranges import OutOfReach
 from gamedsl.proofs.structure import degree
 
@@ -45,23 +42,6 @@ def is_matrix_game(model: Model) -> bool:
     is_linear = all(degree(cost, action.name) <= 1 for cost in model.objectives for action in model.actions)
     is_plain = not any(term.op == "fixed" for term in walk(*model.objectives))
     return is_mixture and is_linear and is_plain and bool(np.all((lower == 0) & (upper == 1)))
-
-
-def matrix_census(game: Expansion, points: np.ndarray, budget: Budget) -> Census:
-    """A continuum is left undecided, since no list of points is complete there; its corners join the points."""
-    model = game.model
-    equilibria = extreme_equilibria(*cost_tables(game), budget=budget)
-    first, second = model.actions
-    z = np.array([[*found.row[: first.size], *found.column[: second.size]] for found in equilibria], float)
-    region = region_around(model, points)
-    is_inside = overlaps(point(z), Interval(region.lo - FINEST, region.hi + FINEST))
-    is_isolated = np.array([found.is_isolated for found in equilibria])
-    is_missed, is_explained = matched(z, points, np.ones(model.size))
-    corners = z[~is_isolated]
-    hull = Interval(corners.min(axis=0, initial=1), corners.max(axis=0, initial=0))
-    undecided = hull[None] if len(corners) else clustered(point(points[~is_explained]), np.ones(model.size))
-    is_complete = not undecided.shape[0]
-    return Census(region, z[is_missed & is_inside], undecided, is_complete, is_complete, "support enumeration")
 
 
 def cost_tables(game: Expansion) -> list[np.ndarray]:

@@ -79,6 +79,8 @@ def _rate(graph: Graph, node: Node, rates: list[Node]) -> Node:
             return dx + rates[1]
         case "sub":
             return dx - rates[1]
+        case "mul" if others[0].operation == "log" and others[0].operands == (x,):
+            return (others[0] + graph.one) * dx  # an entropy: x·(1/x) would be undecided at 0
         case "mul":
             return dx * others[0] + x * rates[1]
         case "div":

@@ -46,23 +46,23 @@ def _joined(batches: list[Batch]) -> Batch:
 @dataclass(frozen=True)
 class Paving:
     roots: Interval  # each holds one root, to rounding; no two are the same point
-    specks: Interval  # actions fixed to rounding, with multipliers that are not unique
+    specks: np.ndarray  # for each known point, whether boxes shrank to it although their multipliers are not unique
     undecided: Interval
 
 
-def pave(conditions: Conditions, region: Interval, scale: np.ndarray, budget: Budget) -> Paving:
+def pave(conditions: Conditions, region: Interval, scale: np.ndarray, known: np.ndarray, budget: Budget) -> Paving:
     """All the roots whose actions lie in the region."""
     with quietly():
-        return _Paver(conditions, scale, budget).run(region)
+        return _Paver(conditions, scale, known, budget).run(region)
 
 
 class _Paver:
-    def __init__(self, conditions: Conditions, scale: np.ndarray, budget: Budget) -> None:
-        self.conditions, self.budget = conditions, budget
+    def __init__(self, conditions: Conditions, scale: np.ndarray, known: np.ndarray, budget: Budget) -> None:
+        self.conditions, self.known, self.budget = conditions, known, budget
         self.scale = np.concatenate([scale, np.ones(len(conditions.equalities))])
         self.roots: list[Batch] = []
         self.basins: list[Interval] = []  # for each root, a box in which it is the only one of its case
-        self.specks: list[Batch] = []
+        self.is_speck = np.zeros(len(known), bool)
         self.stuck: list[Batch] = []
 
     def run(self, region: Interval) -> Paving:
@@ -70,7 +70,8 @@ class _Paver:
         batch = self._cases(region)
         nothing = batch.rows(slice(0))
         tapes = conditions.values, conditions.residuals, conditions.slopes
-        while len(batch) and self.budget.spend(len(batch), *tapes, more=conditions.size**2 + len(conditions.pattern)):
+        steps = 40 + conditions.size**2 + len(conditions.pattern)
+        while len(batch) and self.budget.spend(len(batch), *tapes, more=steps):
             parts = [self._advance(batch.rows(slice(start, start + CHUNK))) for start in range(0, len(batch), CHUNK)]
             waiting, to_split, urgency = zip(*parts, strict=True)
             parents = _joined(list(to_split))
@@ -80,7 +81,7 @@ class _Paver:
                 self.budget.concede()
             progress.report("proving", int(whole - self.budget.work), int(whole))
         roots = self._distinct(_joined([nothing, *self.roots]), stacked(nothing.boxes, *self.basins))
-        return Paving(roots, _joined([nothing, *self.specks]).boxes, _joined([batch, *self.stuck]).boxes)
+        return Paving(roots, self.is_speck, _joined([batch, *self.stuck]).boxes)
 
     def _cases(self, region: Interval) -> Batch:
         """An action on a bound gets a sliver beside it, in which an infinite slope or a jump there can be seen."""
@@ -97,69 +98,75 @@ class _Paver:
         if count > MOST_BOXES or count * (len(conditions.values) + conditions.size**2) > self.budget.work / 4:
             raise OutOfReach
         sides, zeros = np.array(list(itertools.product(*options)), np.int8), np.zeros(len(equalities))
-        inward = outward(upper.lo - THICKNESS, lower.hi + THICKNESS)
-        lows = [np.append(lower.lo, zeros), np.append(free.lo, -1.0 * equalities), np.append(inward.lo, zeros)]
-        highs = [np.append(inward.hi, zeros), np.append(free.hi, zeros + 1), np.append(upper.hi, zeros)]
-        boxes = Interval(np.choose(sides + 1, lows), np.choose(sides + 1, highs))
-        return Batch(boxes, sides, np.zeros(sides.shape))
+        inward, most = outward(upper.lo - THICKNESS, lower.hi + THICKNESS), self._largest_multipliers(free)
+        lows = [np.append(lower.lo, zeros), np.append(free.lo, -most * equalities), np.append(inward.lo, zeros)]
+        highs = [np.append(inward.hi, zeros), np.append(free.hi, most), np.append(upper.hi, zeros)]
+        return Batch(Interval(np.choose(sides + 1, lows), np.choose(sides + 1, highs)), sides, np.zeros(sides.shape))
+
+    def _largest_multipliers(self, region: Interval) -> np.ndarray:
+        conditions, equalities = self.conditions, self.conditions.equalities
+        most = 1.0 * (np.arange(len(equalities)) >= conditions.simplices)
+        if conditions.simplices:
+            box = Interval(np.append(region.lo, -most * equalities), np.append(region.hi, most))
+            slopes = enclose(conditions.residuals, box[None])[0, : conditions.actions]
+            if not np.all(np.isfinite(slopes.magnitude) & (slopes.grade < VOID)):
+                raise OutOfReach
+            most[: conditions.simplices] = 2 * slopes.magnitude.max() / conditions.units[: conditions.simplices] + 1
+        return most
 
     def _examine(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Which boxes may hold a root, in which F can be trusted, and in which its signs and μ₀'s are no accident."""
-        size = self.conditions.size
+        actions, size = self.conditions.actions, self.conditions.size
         values = enclose(self.conditions.values, batch.boxes)
-        grades = np.broadcast_to(values.grade, values.shape)
-        grade = grades[:, self.conditions.actions :].max(axis=1)
-        too_high, too_low = (values.lo[:, :size] > 0), (values.hi[:, :size] < 0)
-        fails = ((too_high & (batch.sides != LOWER)) | (too_low & (batch.sides != UPPER))) & (grades[:, :size] != VOID)
+        field, weight, grade = values[:, :size], values[:, size], values.grade[:, actions:].max(axis=1)
+        is_high, is_low = (field.lo > 0) & (field.grade < VOID), (field.hi < 0) & (field.grade < VOID)
+        fails = np.any((is_high & (batch.sides != LOWER)) | (is_low & (batch.sides != UPPER)), axis=1)
+        is_void = grade == VOID if self.conditions.costs else np.any(field.grade == VOID, axis=1)
         # A broken constraint rules a box out whatever the costs do there.
-        is_infeasible = fails[:, self.conditions.actions :].any(axis=1) & too_low[:, self.conditions.actions :].any(
-            axis=1
-        )
-        is_void = grade == VOID if self.conditions.costs else (grades == VOID).any(axis=1)
-        is_empty = is_void | is_infeasible | (values.hi[:, size] < 0) | (fails.any(axis=1) & (grade < EDGE))
-        is_sure = np.all(too_high | too_low | (grades[:, :size] <= KINK), axis=1) & (grades[:, :size] < VOID).all(
-            axis=1
-        )
-        return ~is_empty, grade < EDGE, is_sure & (grade <= KINK) & (values.lo[:, size] > 0)
+        is_empty = is_void | is_low[:, actions:].any(axis=1) | (weight.hi < 0) | (fails & (grade < EDGE))
+        is_sure = np.all(is_high | is_low | (field.grade <= KINK), axis=1) & (grade <= KINK) & (weight.lo > 0)
+        return ~is_empty, grade < EDGE, is_sure
 
     def _advance(self, batch: Batch) -> tuple[Batch, Batch, np.ndarray]:
-        """The boxes that shrank enough to go on as they are, and those to be split, with how urgently along each axis."""
+        """The boxes that go on as they are, and those to be split, with how urgently along each axis."""
         may_hold, is_trusted, _ = self._examine(batch)
         batch, is_trusted = batch.rows(may_hold), is_trusted[may_hold]
-        before, is_free = batch.boxes, batch.sides == FREE
-        size = before.magnitude + NEAR_ZERO * self.scale
-        step = krawczyk.step(self.conditions, before, is_free & is_trusted[:, None], batch.padding + ROUNDING * size)
-        boxes, widths = step.narrowed, (step.narrowed.hi - step.narrowed.lo) * is_free
-        is_alive = np.all(boxes.lo <= boxes.hi, axis=1)
+        is_free, size = batch.sides == FREE, batch.boxes.magnitude + NEAR_ZERO * self.scale
+        step = krawczyk.step(
+            self.conditions, batch.boxes, is_free & is_trusted[:, None], batch.padding + ROUNDING * size
+        )
+        is_alive = np.all(step.narrowed.lo <= step.narrowed.hi, axis=1)
 
-        is_tight = step.image.hi - step.image.lo <= 4 * step.noise + ROUNDING * size / 16
+        is_tight = step.image.width <= 4 * step.noise + ROUNDING * size / 16
         is_root = is_alive & is_trusted & step.is_unique & np.all(is_tight | ~is_free, axis=1)
         if is_root.any():
             self._record(Batch(step.image, batch.sides, batch.padding).rows(is_root), step.examined[is_root])
-        is_alive &= ~is_root
 
-        batch = Batch(boxes, batch.sides, np.minimum(8 * step.noise, 100 * FINEST * size))
-        old_widths = before.hi - before.lo
-        is_coarse = is_free & (old_widths > FINEST * size)
-        shrinkage = np.where(is_coarse, widths / old_widths, 0.0).max(axis=1)
-        is_shrinking = np.where(
-            is_coarse.any(axis=1),
-            shrinkage < 0.5,
-            np.any(is_free & (widths < old_widths / 2) & (old_widths > ROUNDING * size / 64), axis=1)
-            | np.any(batch.padding > 2 * (step.examined.hi - before.hi), axis=1),
-        )
-        is_splittable = is_free & (widths > FINEST * size)
-        actions = self.conditions.actions
-        is_speck = is_alive & is_trusted & ~step.is_unique & np.all((widths <= ROUNDING * size)[:, :actions], axis=1)
-        is_speck &= is_splittable.any(axis=1) & ~is_shrinking
-        goes_on = is_alive & (is_shrinking | (is_coarse.any(axis=1) & ~is_splittable.any(axis=1)))
-        to_split = is_alive & ~goes_on & ~is_speck & is_splittable.any(axis=1)
-        self.specks.append(batch.rows(is_speck))
-        self.stuck.append(batch.rows(is_alive & ~goes_on & ~is_speck & ~to_split))
-        relative = widths / self.scale
-        relative /= relative.max(axis=1, keepdims=True)
-        urgency = np.where(np.isnan(step.smear), relative, step.smear * widths / old_widths + relative / 2)
-        return batch.rows(goes_on), batch.rows(to_split), np.where(is_splittable, urgency, 0.0)[to_split]
+        narrowed = Batch(step.narrowed, batch.sides, np.minimum(8 * step.noise, 100 * FINEST * size))
+        before, after = batch.boxes.width * is_free / size, step.narrowed.width * is_free / size
+        needs_room = np.any(narrowed.padding > 2 * (step.examined.hi - batch.boxes.hi), axis=1)
+        goes_on = _is_converging(before, after) | (needs_room & np.all(after <= FINEST, axis=1))
+        has_stalled = is_alive & ~is_root & ~goes_on
+        is_pinned = is_trusted & np.all(after[:, : self.conditions.actions] <= ROUNDING, axis=1)
+        is_coarse = np.any(after > FINEST, axis=1)
+        self.stuck.append(narrowed.rows(has_stalled & ~is_coarse))
+        to_split = has_stalled & is_coarse
+        to_split[to_split & is_pinned] = ~self._is_known(narrowed.boxes[to_split & is_pinned])
+
+        extent = step.narrowed.width * is_free / self.scale
+        extent /= extent.max(axis=1, keepdims=True)
+        urgency = np.where(np.isnan(step.smear), extent, step.smear * after / before + extent / 2)
+        # The other unknowns settle a simplex's multiplier.
+        urgency[:, self.conditions.actions :][:, : self.conditions.simplices] /= 64
+        urgency = np.where(after > FINEST, urgency, 0.0)[to_split]
+        return narrowed.rows(is_alive & ~is_root & goes_on), narrowed.rows(to_split), urgency
+
+    def _is_known(self, specks: Interval) -> np.ndarray:
+        actions = slice(self.conditions.actions)
+        allowed = FINEST * (np.abs(self.known) + NEAR_ZERO * self.scale[actions])
+        holds = overlaps(specks[:, None, actions], Interval(self.known - allowed, self.known + allowed))
+        self.is_speck |= holds.any(axis=0)
+        return holds.any(axis=1)
 
     def _record(self, roots: Batch, basins: Interval) -> None:
         may_hold, is_trusted, is_regular = self._examine(roots)
@@ -188,6 +195,14 @@ class _Paver:
                 if not is_same and np.array_equal(roots.sides[first], roots.sides[second]):
                     self.stuck.append(roots.rows(slice(second, second + 1)))
         return roots.boxes[order[is_kept[order]]]
+
+
+def _is_converging(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Whether a step has halved every coarse width of a box; or, once all are fine, any that is above rounding."""
+    has_halved = after < before / 2
+    is_fine = np.all(after <= FINEST, axis=1)
+    refines = np.any((has_halved & (before > ROUNDING / 64)) | (before > FINEST), axis=1)
+    return np.where(is_fine, refines, np.all(has_halved | (after <= FINEST), axis=1))
 
 
 def _holds(outer: Interval, inner: Interval) -> bool:

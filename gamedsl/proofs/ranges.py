@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gamedsl.compiler.tape import NotScalar
 from gamedsl.model.evaluate import NUMPY, Backend, Evaluator, constant
 from gamedsl.model.game import Model
 from gamedsl.model.terms import Index, Term, is_condition, walk
@@ -24,6 +25,9 @@ DRAW_RANGES = {"normal": (-np.inf, np.inf), "uniform": (0.0, 1.0), "choice": (0.
 
 class OutOfReach(Exception):
     """This proof does not apply to the game, or would take too long."""
+
+
+CANNOT = (OutOfReach, NotScalar)
 
 
 def is_constant(term: Term) -> bool:

@@ -11,12 +11,14 @@ import numpy as np
 
 from gamedsl.compiler.tape import Tape
 from gamedsl.proofs import growth
-from gamedsl.proofs.boxes import Budget, split
-from gamedsl.proofs.elementary import enclose, power
+from gamedsl.proofs.boxes import LEAST_WORK, Budget, split
+from gamedsl.proofs.elementary import enclose, power, side_by_side
 from gamedsl.proofs.expansion import Expansion
 from gamedsl.proofs.growth import Tails
 from gamedsl.proofs.interval import KINK, VOID, Interval, around, definiteness, joined, point, quietly, total
 from gamedsl.proofs.nodes import jacobian, tape_of
+from gamedsl.proofs.ranges import OutOfReach
+from gamedsl.proofs.region import reach, scales
 
 BLUR = 1e-13  # a gain counts if it is more than moving every action by this much of its size could explain
 NEAR_ZERO = 1e-3  # what counts as an action's size there, relative to its scale
@@ -34,22 +36,26 @@ class Replies:
     own: np.ndarray  # z with that deviation made
 
 
-def bound_replies(game: Expansion, player: int, w: np.ndarray, scale: np.ndarray, budget: Budget) -> Replies:
+def bound_replies(game: Expansion, player: int, w: np.ndarray, budget: Budget) -> Replies:
     """`w` has rows of actions followed by multipliers."""
+    if not budget.spend(0, more=len(game.graph.nodes) / 10):  # for making the tapes
+        raise OutOfReach
     with quietly():
-        return _Search(game, player, w, scale).run(budget)
+        return _Search(game, player, w).run(budget)
 
 
 class _Search:
-    def __init__(self, game: Expansion, player: int, w: np.ndarray, scale: np.ndarray) -> None:
+    def __init__(self, game: Expansion, player: int, w: np.ndarray) -> None:
         graph, self.actions, self.mine = game.graph, game.model.size, np.flatnonzero(game.model.owners == player)
         faced = [(row, gap) for holder, row, gap in game.faced if holder == player]
         self.equalities = game.equalities[[row for row, _ in faced]]
         self.w = np.hstack(
             [w[:, : self.actions], np.where(game.equalities, w[:, self.actions :], np.maximum(w[:, self.actions :], 0))]
         )
-        self.z, self.scale = w[:, self.mine], scale[self.mine]
-        self.lower, self.upper = (end[self.mine] for end in game.model.bounds())
+        z, (lower, upper) = w[:, : self.actions], game.model.bounds()
+        scale, far = scales(game.model, z), reach(game.model, z - growth.anchor(lower, upper))
+        self.z, self.scale, self.far = z[:, self.mine], scale[self.mine], far[self.mine]
+        self.lower, self.upper = lower[self.mine], upper[self.mine]
 
         lagrangian = game.lagrangian(player, game.prices, graph.one)
         slopes = jacobian(graph, [lagrangian], game.own[self.mine])[0]
@@ -68,8 +74,7 @@ class _Search:
         own: list[Interval | None] = [None] * self.actions
         for k, entry in enumerate(self.mine):
             own[entry] = boxes[:, k]
-        values = enclose(tape, point(self.w[points]), *own)
-        return Interval(values.lo, values.hi, np.broadcast_to(values.grade, values.shape))
+        return enclose(tape, point(self.w[points]), *own)
 
     def _tolerance(self, game: Expansion, scale: np.ndarray) -> np.ndarray:
         z = self.w[:, : self.actions]
@@ -77,18 +82,20 @@ class _Search:
         near = Interval(*(np.clip(z + side * blur, *game.model.bounds()) for side in (-1, 1)))
         inputs = joined(np.hstack, [near, point(self.w[:, self.actions :]), near])
         costs = enclose(self.values, inputs)[:, :2]
-        widths = (costs.hi - costs.lo).max(axis=1)
-        return np.where(np.isfinite(widths) & np.all(costs.grade <= np.full((1, 2), KINK), axis=1), 4 * widths, 0.0)
+        widths = costs.width.max(axis=1)
+        return np.where(np.isfinite(widths) & np.all(costs.grade <= KINK, axis=1), 4 * widths, 0.0)
 
     def run(self, budget: Budget) -> Replies:
         boxes, is_open = self._core()
         is_open |= ~np.isfinite(self.target) | (self.present.grade[:, 0] == VOID)
-        points, tapes = self.every, (self.slopes, self.values, self.curvatures)
+        whole, points, tapes = budget.work, self.every, (self.slopes, self.values, self.curvatures)
         while len(points) and budget.spend(len(points), *tapes, more=30 + 10 * len(self.mine) ** 2):
+            if whole - budget.work > 3 * LEAST_WORK:
+                budget.concede()
             is_kept = ~self._is_settled(points, boxes)
             points, boxes = points[is_kept], boxes[is_kept]
-            widths = (boxes.hi - boxes.lo) / self.scale
-            is_fine = np.all(boxes.hi - boxes.lo <= FINEST * (boxes.magnitude + NEAR_ZERO * self.scale), axis=1)
+            widths = boxes.width / self.scale
+            is_fine = np.all(boxes.width <= FINEST * (boxes.magnitude + NEAR_ZERO * self.scale), axis=1)
             is_open[points[is_fine]] = True
             boxes, parents = split(boxes[~is_fine], widths[~is_fine])
             points = points[~is_fine][parents]
@@ -104,21 +111,19 @@ class _Search:
         open_axes = np.isinf(upper - lower).sum()
         if not open_axes:
             return Interval(np.tile(lower, (count, 1)), np.tile(upper, (count, 1))), np.zeros(count, bool)
-        tails = Tails(lower, upper, self.scale)
+        tails = Tails(lower, upper, self.far)
         own: list = [None] * self.actions
         for entry, coordinate in zip(self.mine, tails.coordinates(count), strict=True):
             own[entry] = coordinate
         held = [growth.bounded(point(np.repeat(column, tails.rows))) for column in self.w.T]
-        values = joined(
-            np.column_stack, [value.plain for value in growth.grow(self.values, held + own)], (count * tails.rows,)
-        )
+        values = side_by_side([value.plain for value in growth.grow(self.values, held + own)], count * tails.rows)
         radius = tails.least_radius(self._is_beaten(np.repeat(self.every, tails.rows), values), count)
         return tails.core(np.nan_to_num(radius, nan=1.0)[:, None]), np.isnan(radius)
 
     def _is_beaten(self, points: np.ndarray, values: Interval) -> np.ndarray:
         """Whether the enclosures alone show that a box holds no gain."""
         rows = 2 + len(self.equalities)
-        gaps, is_void = values[:, 2:rows], np.broadcast_to(values.grade, values.shape)[:, :rows] == VOID
+        gaps, is_void = values[:, 2:rows], values.grade[:, :rows] == VOID
         is_infeasible = np.any((gaps.lo > 0) | (self.equalities & (gaps.hi < 0)), axis=1)
         return is_void.any(axis=1) | is_infeasible | (values.lo[:, :2].max(axis=1) >= self.target[points])
 

@@ -66,7 +66,7 @@ def _rate(term: Term, rates: list[Term | None]) -> Term | None:
     match term.op:
         case "named" | "fixed":
             return first
-        case "sum" if (product := _as_product(filled[0])) is not None:
+        case "sum" if term.detail == (0,) and (product := _as_product(filled[0])) is not None:
             return product
         case op if op in LINEAR and all(rate is None for rate in rates[1:]):
             return make(op, filled[0], *args[1:], detail=term.detail)
@@ -100,10 +100,10 @@ def _power_slope(base: Term, exponent: Term) -> Term:
 
 def _as_product(array: Term) -> Term | None:
     """Σ_j a_ij b_jk as a matrix product, which needs no table over all three indices."""
-    if array.op != "table" or array.args[0].op != "mul" or array.args[0].shape:
+    if array.op != "table" or array.args[0].op != "mul":
         return None
-    left, right = array.args[0].args
-    if set(left.free) <= set(right.free) or set(right.free) <= set(left.free):
+    left, right = sorted(array.args[0].args, key=lambda factor: len(factor.shape))
+    if left.shape or left.free == right.free:
         return None
     return make("matmul", table(left, array.detail), table(right, array.detail))
 
