@@ -88,7 +88,9 @@ def _reply_from(functions: Functions, origin: Array, z: Array, params: Params) -
     probe = generic_vector(model.size)
     slope, curvature = jax.jvp(lambda own: functions.own_gradient(own, z, params), (origin,), (probe,))
     reach = jnp.abs(jax.jvp(gaps, (origin,), (probe,))[1])
-    stiffness = jax.ops.segment_max(jnp.abs(curvature) + jnp.abs(slope) / (1 + jnp.abs(origin)), model.owners, model.player_count)
+    stiffness = jax.ops.segment_max(
+        jnp.abs(curvature) + jnp.abs(slope) / (1 + jnp.abs(origin)), model.owners, model.player_count
+    )
     base = jnp.where(stiffness > 0, stiffness, 1)[players] / jnp.where(reach > 0, reach, 1) ** 2
     own, _ = lax.fori_loop(0, PRICE_ROUNDS, improve, (origin, jnp.zeros(len(players))))
     excess = jnp.where(equalities, jnp.abs(gaps(own)), gaps(own)) > 1e-6 * reach * (1 + jnp.abs(own).max())

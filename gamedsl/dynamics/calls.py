@@ -85,7 +85,9 @@ def read_rule(game: Checked, text: str) -> tuple[str, Rule, dict[str, np.float64
 def _named(model: Model, name: str) -> Rule:
     if name in model.rules:
         defaults = {
-            argument: (THE_RATE if argument == "alpha" else None) if term is None else float(constant(term, model.params))
+            argument: (THE_RATE if argument == "alpha" else None)
+            if term is None
+            else float(constant(term, model.params))
             for argument, term in model.rules[name].defaults.items()
         }
         return stated_rule(model, name, defaults)

@@ -126,7 +126,9 @@ class Conjectures:
 
         def reactions(player: Array) -> Array:
             reaction = joint_reaction(point, conditions, self._active, owners != player, 0.0)
-            return jax.vmap(reaction, out_axes=1)(indicator(self._entries_of(player)[:, None] == np.arange(len(owners))))
+            return jax.vmap(reaction, out_axes=1)(
+                indicator(self._entries_of(player)[:, None] == np.arange(len(owners)))
+            )
 
         players = np.unique(owners[solved.any(axis=0)])
         columns = jax.vmap(reactions)(players)
@@ -251,7 +253,9 @@ class Conjectures:
             blocked = belief.kind == "implicit" and self.point.landscape.functions.rows
             return not (blocked or belief.kind in ("response", "consistent") or belief.varies_with(conjecture.believer))
 
-        return len(group.players) > LARGE_FAMILY and not self.point.landscape.given and all(map(is_shared, group.beliefs))
+        return (
+            len(group.players) > LARGE_FAMILY and not self.point.landscape.given and all(map(is_shared, group.beliefs))
+        )
 
     def _family_terms(self, group: Believers) -> Array:
         """`_terms` for all the members at once."""

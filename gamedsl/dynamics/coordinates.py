@@ -84,26 +84,33 @@ class Coordinates:
         lower, upper = self.bounds(params)
         return (x <= lower) | (x >= upper)
 
-    def tangent(self, u: Array, free: Array) -> Array:
+    def tangent(self, u: Array, free: Array, backend: Backend = JAX) -> Array:
         """The part of u that moves only free entries and keeps each simplex's sum (in logits too: it means nothing)."""
-        u = jnp.where(free, u, 0.0)
+        xp = backend.xp
+        u = xp.where(free, u, 0.0)
         if not self.model.simplices:
             return u
-        moving = self.model.unflatten(jnp.asarray(free, float))
+        moving = self.model.unflatten(xp.asarray(free, float))
 
         def centred(action: Action, values: Array) -> Array:
             if not action.simplex:
                 return values
-            count = jnp.maximum(moving[action.name].sum(axis=-1, keepdims=True), 1)
+            count = xp.maximum(moving[action.name].sum(axis=-1, keepdims=True), 1)
             return values - moving[action.name] * values.sum(axis=-1, keepdims=True) / count
 
-        return self._by_action(centred, u, JAX)
+        return self._by_action(centred, u, backend)
+
+    def shares(self, x: np.ndarray) -> np.ndarray:
+        """Where each entry in logits lies between its bounds, from 0 to 1."""
+        return self._by_action(lambda one, logits: NUMPY["softmax" if one.simplex else "sigmoid"](logits), x, NUMPY)
 
     def sensitivity(self, z: Array, params: Params) -> Array:
         """dz/dx entry by entry, for moves of the actions that stay in their sets."""
         if not self.in_logits.any():
             return np.ones(self.model.size)
-        lower, upper = (jnp.where(self.in_logits, bound, end) for end, bound in enumerate(self.model.bounds(params, JAX)))
+        lower, upper = (
+            jnp.where(self.in_logits, bound, end) for end, bound in enumerate(self.model.bounds(params, JAX))
+        )
         return jnp.where(self.in_logits, jnp.where(self.in_simplex, z, (z - lower) * (upper - z) / (upper - lower)), 1)
 
     @cached_property

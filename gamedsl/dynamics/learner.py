@@ -181,7 +181,7 @@ def _prices(point: Point, multipliers: Array, rates: Array) -> Array:
         reach = lengths * (jnp.abs((normals * rates) @ normals.T) @ (1 / lengths))
     else:
         reach = _estimated_reach(lambda u: push(jnp.sqrt(rates) * u), point.x)
-    ascended = multipliers + gaps / jax.lax.stop_gradient(jnp.where(reach > 0, 2 * reach, 1))
+    ascended = multipliers + gaps / jax.lax.stop_gradient(jnp.where(reach > 0, 2 * reach, jnp.inf))
     return jnp.where(point.landscape.functions.equalities, ascended, jnp.maximum(ascended, 0))
 
 

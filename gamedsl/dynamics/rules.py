@@ -178,7 +178,9 @@ def stated_rule(model: Model, name: str, defaults: Mapping[str, float | None]) -
         vectors = {vector: getattr(point, vector) for vector in ("g", "chi") if vector in term.names("input")}
         products = {product: lambda u, product=product: getattr(point, product)(u) for product in ("J", "Jt", "Jo")}
         inputs = {**{name: jnp.mean(value) for name, value in arguments.items()}, **vectors}
-        return point.landscape.functions.value(term, point.actions(point.x), point.params, input=inputs, product=products)
+        return point.landscape.functions.value(
+            term, point.actions(point.x), point.params, input=inputs, product=products
+        )
 
     return Rule(direction, defaults)
 

@@ -1,0 +1,115 @@
+"""The one loop that runs a learner from a batch of starts. It owns the step budget, the statuses and the history."""
+
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+
+from gamedsl import limits, progress
+from gamedsl.dynamics.engine import Engine, Varied
+from gamedsl.dynamics.learner import Learner, Setting, State
+from gamedsl.dynamics.monitor import Monitor, escaped, next_look
+from gamedsl.dynamics.runs import DIVERGED, RUNNING
+
+TOLERANCE = 1e-8
+
+
+class Trail:
+    """Every so many steps of each run. When it is full it drops every other record, and goes on at half the pace."""
+
+    def __init__(self, every: int, capacity: int) -> None:
+        self.every, self.capacity = every, max(capacity, 2)
+        self.records: list[tuple[np.ndarray, np.ndarray, np.ndarray | None]] = []
+
+    def due(self, taken: int) -> int:
+        return (taken // self.every + 1) * self.every
+
+    def add(self, steps: np.ndarray, state: State) -> None:
+        self.records.append((steps.copy(), *jax.tree.map(np.copy, (state.x, state.multipliers))))
+
+    def thin(self) -> None:
+        if len(self.records) >= self.capacity:
+            self.records, self.every = self.records[::2], 2 * self.every
+
+    @property
+    def steps(self) -> np.ndarray:
+        """[start, record]. A run that has ended repeats its last step."""
+        return self._stacked(0)
+
+    @property
+    def x(self) -> np.ndarray:
+        return self._stacked(1)
+
+    @property
+    def multipliers(self) -> np.ndarray | None:
+        return None if self.records[0][2] is None else self._stacked(2)
+
+    def _stacked(self, part: int) -> np.ndarray:
+        return np.stack([record[part] for record in self.records], axis=1)  # type: ignore[misc]
+
+
+@dataclass(eq=False)
+class Ended:
+    """Where each start has got to."""
+
+    state: State
+    codes: np.ndarray  # positions in STATUSES
+    steps: np.ndarray
+    remaining: np.ndarray  # the size of v, as a share of that at the start; NaN with tol=0
+    trail: Trail | None
+    interrupted: bool = False
+
+    def update(self, rows: np.ndarray, state: State, steps: int) -> None:
+        for whole, part in zip(jax.tree.leaves(self.state), jax.tree.leaves(state), strict=True):
+            whole[slice(None) if len(rows) == len(whole) else rows] = part
+        self.steps[rows] = steps
+
+
+def drive(
+    learner: Learner,
+    setting: Setting,
+    x: np.ndarray,
+    *,
+    steps: int,
+    tol: float = TOLERANCE,
+    varied: Varied | None = None,
+    streams: np.ndarray | None = None,
+    every: int | None = None,
+    records: int = limits.HISTORY_RECORDS,
+) -> Ended:
+    """Runs from each row of x, in learning coordinates, until it ends or has taken the steps. With tol=0 none ends.
+
+    `varied` holds parts of the setting with a row for each start. `streams` numbers the starts, for their random
+    draws: give it when x is a part of a larger batch. Ctrl-C ends the call, which returns what it has.
+    """
+    engine, count = Engine(learner, setting), len(x)
+    batch, monitor = engine.begin(x, varied or {}, streams, watched=tol > 0), Monitor(engine, tol)
+    room = limits.HISTORY_ENTRIES // (x.size + count * learner.model.player_count)
+    trail = Trail(every, min(room, records)) if every else None
+    state = jax.tree.map(np.array, batch.state)
+    ended = Ended(state, np.full(count, RUNNING), np.zeros(count, int), np.full(count, np.nan), trail)
+    rows, taken = np.arange(count), 0
+    try:
+        while len(rows) and taken < steps:
+            if trail and taken % trail.every == 0:
+                trail.add(ended.steps, ended.state)
+                trail.thin()
+            look = min(next_look(taken), steps) if tol else steps
+            batch, more = engine.run_briefly(batch, min(look, trail.due(taken) if trail else look) - taken)
+            taken += more
+            ended.update(rows, batch.state, taken)
+            if tol and taken == look:
+                ended.codes[rows] = monitor.look(batch, taken, is_last=taken == steps)
+                ended.remaining[rows] = monitor.remaining
+                if not (going := ended.codes[rows] == RUNNING).all():
+                    batch, rows = batch.rows(going), rows[going]
+                    monitor.keep(going)
+                batch = batch.reopened()
+            progress.report(f"Running {learner.name}", count - len(rows) * (1 - taken / steps), count)
+    except KeyboardInterrupt:
+        ended.interrupted = True
+    if not tol:
+        ended.codes[escaped(ended.state.x, x)] = DIVERGED
+    if trail:
+        trail.add(ended.steps, ended.state)
+    return ended

@@ -1,0 +1,169 @@
+"""The rate that is used when nobody gives one.
+
+The field's largest slope L at the starts suggests 1/L. Short trial runs then settle on one of the round numbers near it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamedsl import progress
+from gamedsl.dynamics.calls import missing_rates
+from gamedsl.dynamics.driver import drive
+from gamedsl.dynamics.engine import Engine, work
+from gamedsl.dynamics.learner import Learner, Setting
+from gamedsl.dynamics.runs import CONVERGED, CYCLE, DIVERGED
+from gamedsl.dynamics.systems import generic_vector
+from gamedsl.model.evaluate import NUMPY
+
+MOST_TRIAL_STARTS = 32
+TRIAL_WORK = 2**19
+TRIAL_STEPS = (256, 2048)
+RUNGS_BELOW, RUNGS_ABOVE = 11, 9
+UNLIKE_SCALES = 100  # players whose slopes differ by more than this get their own rates
+LINEARISED_UP_TO = 200
+ADAM_RATE, RANDOM_ADAM_RATE = 0.02, 0.002
+DECAY = 0.01
+
+
+def with_default_rate(learner: Learner, setting: Setting, x: np.ndarray) -> Setting:
+    """The setting with a rate for every entry, chosen for the first few rows of x. Under randomness it decays."""
+    missing = missing_rates(learner, setting)
+    if not missing.any():
+        return setting
+    x = x[: int(np.clip(TRIAL_WORK // (TRIAL_STEPS[1] * work(learner.model)), 1, MOST_TRIAL_STARTS))]
+    with progress.listening(None), np.errstate(all="ignore"):
+        field = _Field(Engine(learner, setting), missing)
+        weights = missing * (1.0 if learner.adam else field.weights(x))
+        adam = RANDOM_ADAM_RATE if learner.is_random else ADAM_RATE
+        suggested = _rung(adam if learner.adam else 1.5 / field.largest_slope(x, weights))
+        trials = _Trials(learner, setting, x, weights)
+        rung = trials.safe(suggested) if learner.is_random else trials.best(suggested)
+        if rung is None:
+            rung = min(trials.safe(suggested - 2), _rung(field.spiralling_rate(x[0], weights)))
+    decays = learner.is_random and missing.all() and not learner.adam
+    return setting._replace(rate=trials.rates(rung), decay=np.float64(DECAY * decays))
+
+
+def _rate(rung: int) -> float:
+    """1, 2, 5, 10, … for 0, 1, 2, 3, …"""
+    return float(f"{(1, 2, 5)[rung % 3]}e{rung // 3}")
+
+
+def _rung(rate: float) -> int:
+    """The highest rung that is not above a rate."""
+    rate = float(np.clip(np.nan_to_num(rate, nan=1.0), 1e-200, 1e200))
+    near = round(3 * np.log10(rate))
+    return near if _rate(near) <= rate * (1 + 1e-6) else near - 1
+
+
+@dataclass(frozen=True, eq=False)
+class _Field:
+    """The field at rate 0, differentiated by differences: that needs no program but the run's own."""
+
+    engine: Engine
+    moving: np.ndarray
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        batch = self.engine.begin(x, {"rate": np.zeros(x.shape)}, np.zeros(len(x)), watched=True)
+        return self._tangent(self.engine.field_at(batch, x))
+
+    def derivative(self, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        lengths = np.abs(u).max(axis=1, keepdims=True)
+        step = 1e-6 * _sizes(x)[:, None] / np.where(lengths > 0, lengths, 1)
+        here, ahead, behind = np.split(self.values(np.concatenate([x, x + step * u, x - step * u])), 3)
+        change = np.where(np.isfinite(ahead), ahead - here, here - behind)
+        return np.where(np.abs(change) > 1e-14 * np.abs(here), change / step, 0)
+
+    def weights(self, x: np.ndarray) -> np.ndarray:
+        """1, or a power of ten for players whose costs are on a far smaller scale than the others'."""
+        model = self.engine.learner.model
+        probes = self._tangent(np.stack([generic_vector(model.size, seed) for seed in range(4)]))
+        changes = self.derivative(np.repeat(x, len(probes), axis=0), np.tile(probes, (len(x), 1)))
+        slopes = np.zeros(model.player_count)
+        np.maximum.at(slopes, model.owners, np.abs(changes).max(axis=0))
+        ratios = np.where(slopes > 0, slopes.max() / slopes, 1)
+        return np.where(ratios > UNLIKE_SCALES, 10 ** np.floor(np.log10(ratios)), 1)[model.owners]
+
+    def largest_slope(self, x: np.ndarray, weights: np.ndarray) -> float:
+        """By power iteration. A constant field counts as one that changes by its own size over the size of x."""
+        u, largest = self._tangent(np.tile(generic_vector(x.shape[1]), (len(x), 1))), np.zeros(len(x))
+        for _ in range(6):
+            u = weights * self.derivative(x, u / np.linalg.norm(u, axis=1, keepdims=True))
+            largest = np.fmax(largest, np.linalg.norm(u, axis=1))
+        largest = np.where(largest > 0, largest, np.abs(weights * self.values(x)).max(axis=1) / _sizes(x))
+        usable = largest[np.isfinite(largest) & (largest > 0)]
+        return float(np.quantile(usable, 0.9)) if usable.size else 1.0
+
+    def spiralling_rate(self, x: np.ndarray, weights: np.ndarray) -> float:
+        """min Re λ/|λ|², at which a slow inward spiral is fastest; infinite if the field is no such spiral here."""
+        if len(x) > LINEARISED_UP_TO:
+            return np.inf
+        jacobian = weights * self.derivative(np.tile(x, (len(x), 1)), self._tangent(np.eye(len(x))))
+        values = np.linalg.eigvals(np.nan_to_num(jacobian))
+        values = values[np.abs(values) > 1e-6 * np.abs(values).max()]
+        is_spiral = values.size and np.all(values.real > 1e-4 * np.abs(values))
+        return float(np.min(values.real / np.abs(values) ** 2)) if is_spiral else np.inf
+
+    def _tangent(self, u: np.ndarray) -> np.ndarray:
+        return self.engine.learner.coordinates.tangent(u, np.broadcast_to(self.moving, u.shape), NUMPY)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trials:
+    learner: Learner
+    setting: Setting
+    x: np.ndarray
+    weights: np.ndarray  # of the rate on each entry; 0 where one is given
+
+    @property
+    def steps(self) -> int:
+        affordable = 0 if self.learner.is_random else TRIAL_WORK // work(self.learner.model)
+        return int(np.clip(affordable, *TRIAL_STEPS))
+
+    def rates(self, rung: int) -> np.ndarray:
+        return np.where(self.weights > 0, self.weights * _rate(rung), self.setting.rate)
+
+    def best(self, suggested: int) -> int | None:
+        """The rung that gets furthest, and where there is a choice one below the highest, to leave a margin."""
+        near = [suggested, suggested - 1]
+        scores = self._scores(near)
+        if np.all(scores == 1) or (self.steps < TRIAL_STEPS[1] and scores.min() > 0):
+            return suggested - 1
+        lower = list(range(suggested - 2, suggested - RUNGS_BELOW - 1, -1))
+        rungs, scores = near + lower, np.append(scores, self._scores(lower))
+        if scores.max() < 1:
+            higher = list(range(suggested + 1, suggested + RUNGS_ABOVE + 1))
+            if (converging := np.flatnonzero(self._scores(higher) == 1)).size:
+                return higher[converging[0]]
+        if scores.max() <= 0:
+            return None
+        top = int(scores.argmax())
+        return rungs[top + 1] if top + 1 < len(rungs) and scores[top + 1] >= 0.3 * scores[top] else rungs[top]
+
+    def safe(self, suggested: int) -> int:
+        """The highest rung below the suggested one at which no trial diverges, unless all do."""
+        for rung in range(suggested - 1, suggested - RUNGS_BELOW, -2):
+            if not np.any(self._run([rung])[0] == DIVERGED):
+                return rung
+        return suggested - 1
+
+    def _scores(self, rungs: list[int]) -> np.ndarray:
+        """1 for a run that converges, less for one on its way, and below 0 for one that cycles or diverges."""
+        codes, remaining = self._run(rungs)
+        digits = -np.log10(np.nan_to_num(remaining, nan=1.0))
+        underway = np.where(digits > 1, np.minimum(digits / 10, 0.9), 0)
+        return np.select([codes == CONVERGED, codes == DIVERGED, codes == CYCLE], [1, -1, -0.5], underway).mean(axis=1)
+
+    def _run(self, rungs: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        rates = np.repeat([self.rates(rung) for rung in rungs], len(self.x), axis=0)
+        x = np.tile(self.x, (len(rungs), 1))
+        ended = drive(self.learner, self.setting, x, steps=self.steps, varied={"rate": rates})
+        if ended.interrupted:
+            raise KeyboardInterrupt
+        return ended.codes.reshape(len(rungs), -1), ended.remaining.reshape(len(rungs), -1)
+
+
+def _sizes(x: np.ndarray) -> np.ndarray:
+    sizes = np.abs(x).max(axis=1)
+    return np.where(sizes > 0, sizes, 1)
