@@ -132,7 +132,7 @@ def cut(model: Model, who: str, action: str, z: np.ndarray, deviation: np.ndarra
         return costs(model, moved, np.broadcast_to(z, moved.shape) if is_own else moved)[:, player]
 
     marks = [z[entry], *([] if deviation is None else [deviation[entry]])]
-    reach = np.ptp(marks) or 1.5 * np.abs(marks).max() or np.abs(z).max() or 1.0
+    reach = 0.5 * np.ptp(marks) or 1.5 * np.abs(marks).max() or np.abs(z).max() or 1.0
     low, high = (lower, upper) if np.isfinite(upper - lower) else (min(marks) - reach, max(marks) + reach)
     positions = np.union1d(
         np.linspace(max(low, lower), min(high, upper), np.clip(MOST_NUMBERS // model.size, 11, SAMPLES)), marks

@@ -65,7 +65,7 @@ class Plane:
     def bounds(self) -> Window:
         return self.project(np.array(self.model.bounds())) if self.is_exact else np.tile([-np.inf, np.inf], (2, 1))
 
-    def window(self, z: np.ndarray, given: Any = None) -> Window:
+    def window(self, z: np.ndarray, given: Any = None, margin: float = MARGIN) -> Window:
         """A view that holds the rows of z with room to spare, within the bounds."""
         if given is not None:
             return np.clip(np.broadcast_to(np.asarray(given, float), (2, 2)), self.bounds[:, :1], self.bounds[:, 1:])
@@ -77,7 +77,7 @@ class Plane:
         lone = np.where(
             size > 1e-9, 1.2 * size, np.max((high - low) * is_spread) / 2 or (size.max() > 1e-9) * size.max() or 1
         )
-        room = np.where(is_spread, MARGIN * (high - low), lone)
+        room = np.where(is_spread, margin * (high - low), lone)
         window = np.clip(np.stack([low - room, high + room], axis=1), self.bounds[:, :1], self.bounds[:, 1:])
         is_small_box = np.ptp(self.bounds, axis=1) <= 20 * np.ptp(window, axis=1)
         window = np.where(is_small_box[:, None], self.bounds, window)
@@ -98,12 +98,14 @@ class Plane:
         """Left out where the motion also depends on multipliers or on slopes, which the plane does not show."""
         if not (self.has_backdrop and learner) or learner.rows or (learner.name == "file" and learner.rule.memory):
             return
-        x, y = (np.linspace(*(ends + 1e-3 * np.ptp(ends) * np.array([1, -1])), FIELD_GRID) for ends in window)
+        x, y = window[:, :1] + np.outer(np.ptp(window, axis=1), np.linspace(0.001, 0.999, FIELD_GRID))
         field = np.ma.masked_invalid(
             self.project(probes.motion(learner, setting, self.lift(x, y))).reshape(2, len(y), len(x))
         )
         field /= np.ma.masked_equal(np.abs(field).max(axis=0), 0)
-        axes.streamplot(x, y, *field, color=canvas.GREY, linewidth=0.6, arrowsize=0.7, density=1.1, zorder=1)
+        axes.streamplot(
+            x, y, field[0], field[1], color=canvas.GREY, linewidth=0.6, arrowsize=0.7, density=1.1, zorder=1
+        )
         axes.plot([], [], color=canvas.GREY, linewidth=0.8, label=label)
 
     def replies(self, axes: Axes, window: Window) -> None:
@@ -111,14 +113,14 @@ class Plane:
         if self.entries is None or not self.has_backdrop or len(set(self.model.owners[self.entries])) < 2:
             return
         for axis, player in enumerate(self.model.owners[self.entries]):
-            inside, other = np.linspace(*window[axis], REPLY_GRID), np.linspace(*window[1 - axis], REPLY_GRID)
+            inside, other = np.linspace(window[:, 0], window[:, 1], REPLY_GRID).T[[axis, 1 - axis]]
             outside = np.ravel(window[axis, :, None] + np.outer([-1, 1], FAR) * np.ptp(window[axis]))
             own = np.union1d(inside, np.clip(outside, *self.bounds[axis]))
             z = self.lift(*((other, own) if axis else (own, other)))
             costs = probes.costs(self.model, z, z)[:, player]
             costs = costs.reshape(len(own), -1).T if axis else costs.reshape(-1, len(own))
             name, colour = self.model.player_name(player), canvas.COLOURS[axis]
-            curve = _broken(_minimisers(own, costs), other, np.ptp(window[axis]), window[axis])
+            curve = _reply_curve(own, other, costs, window[axis])
             if np.isfinite(curve[0]).any():
                 axes.plot(
                     *curve[:: 1 - 2 * axis], **canvas.line_style(axis), lw=2, label=f"best reply of {name}", zorder=3
@@ -141,11 +143,16 @@ def _minimisers(own: np.ndarray, costs: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(middle), found, np.nan)
 
 
-def _broken(replies: np.ndarray, other: np.ndarray, width: float, ends: np.ndarray) -> np.ndarray:
-    """The curve, with gaps where the best reply jumps or leaves the window."""
-    replies = np.where((replies >= ends[0]) & (replies <= ends[1]), replies, np.nan)
-    jumps = 1 + np.flatnonzero(np.abs(np.diff(replies)) > 0.1 * width)
-    return np.insert(np.array([replies, other]), jumps, np.nan, axis=1)
+def _reply_curve(own: np.ndarray, other: np.ndarray, costs: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """It has gaps where it leaves the window, and where it jumps over a hump; a jump over level ground is a tie."""
+    replies = _minimisers(own, costs)
+    replies[(replies < ends[0]) | (replies > ends[1])] = np.nan
+    gaps = []
+    for row in np.flatnonzero(np.abs(np.diff(replies)) > 0.1 * np.ptp(ends)):
+        before, between, after = np.interp(np.linspace(replies[row], replies[row + 1], 3), own, costs[row])
+        if not between <= max(before, after) + probes.TOLERANCE * abs(between):
+            gaps.append(row + 1)
+    return np.insert(np.array([replies, other]), gaps, np.nan, axis=1)
 
 
 def _has_other_zeros(slopes: np.ndarray, replies: np.ndarray) -> bool:

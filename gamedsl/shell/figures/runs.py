@@ -123,7 +123,7 @@ def _basins(runs: "Runs", batch: "RuleRuns", window: Any, axes: Axes) -> None:
     if plane.is_exact:
         places, ends = plane.project(batch.starts), plane.project(batch.final.z)
         settled = [group.mean.z for group in batch.groups if group.alike and group.status == "converged"]
-        plane.frame(axes, plane.window(np.vstack([batch.starts, *settled]), window))
+        plane.frame(axes, plane.window(np.vstack([batch.starts, *settled]), window, margin=0.02))
     else:
         objectives = np.column_stack(list(batch.final.objectives.values()))
         places = ends = objectives.T[[0, min(1, model.player_count - 1)]]
@@ -142,7 +142,7 @@ def _basins(runs: "Runs", batch: "RuleRuns", window: Any, axes: Axes) -> None:
         dots = places[:, group.members[group.members < MOST_DOTS]]
         axes.plot(*dots, **look, markersize=size, markeredgewidth=0, alpha=0.75, label=label, rasterized=True)
         if group.alike:
-            axes.plot(*ends[:, group.members[0]], **look, markersize=9, markeredgecolor="black", zorder=5)
+            axes.plot(*ends[:, group.members[0]], **look, markersize=9, mfc="white", mec="black", zorder=5)
             canvas.tag(axes, str(numbers[group]), *ends[:, group.members[0]])
     axes.set_title(batch.rule if batch.rule != "file" or len(runs.by_rule) > 1 else "")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, markerscale=6 / size, columnspacing=0.5)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MOST_ACTIONS, MOST_PANELS, MOST_ENTRIES, MOST_SAMPLES = 4, 6, 25, 41
 MOST_NUMBERED = 8
-STABILITY_LINES = {
+STABILITY_LINES: dict[str, Any] = {
     "stable": {"color": canvas.BLUE, "linestyle": "-", "linewidth": 2},
     "marginal": {"color": canvas.PINK, "linestyle": "-."},
     "unstable": {"color": canvas.RED, "linestyle": "--"},
@@ -42,7 +42,7 @@ def draw(sweep: "Sweep", figure: Any) -> None:
         for event in sweep.events:
             values = _some(getattr(event.outcome, group)[name])
             where = np.full(len(values), event.params[sweep.grid.labels[0]])
-            look = {"color": "black", "markersize": 6 if len(values) == 1 else 3.5, "zorder": 6}
+            look: dict[str, Any] = {"color": "black", "markersize": 6 if len(values) == 1 else 3.5, "zorder": 6}
             axes.plot(where, values, EVENT_MARKERS[event.kind], label=view.EVENTS[event.kind], **look)
         axes.set(xlabel=sweep.grid.labels[0], ylabel=label)
     canvas.legend(figure)

@@ -74,8 +74,5 @@ def _entries(model: Model, point: "Point") -> Iterator[tuple[str, float]]:
         if quantity.values.size <= MOST_ENTRIES:
             yield from ((f"{quantity.kind} {label}".strip(), value[0]) for label, value in quantity.entries())
         else:
-            for word, summary in {"least": np.min, "mean": np.mean, "most": np.max}.items():
-                yield (
-                    f"{word} {quantity.kind or quantity.name}" + f" {quantity.name}" * bool(quantity.kind),
-                    summary(quantity.values),
-                )
+            name = f"{quantity.kind} {quantity.name}".strip()
+            yield from ((f"{word} {name}", summary(quantity.values)) for word, summary in points.SUMMARIES.items())

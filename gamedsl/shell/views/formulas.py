@@ -73,6 +73,7 @@ def _derivatives(model: Model, point: "Point", width: int) -> Iterator[Renderabl
             tables += [[names]] * (text.width_of([*tables[-1], column]) > width)
             tables[-1] = [*tables[-1], column]
     for number, columns in enumerate(tables):
-        yield from [*[Text()] * bool(number), text.grid(columns)]
+        yield from [Text()] * bool(number)
+        yield text.grid(columns)
     if not is_whole:
         yield text.words("These are the first entries; --json has them all.", "dim")

@@ -18,6 +18,7 @@ MOST_COLUMNS = 40
 MOST_MEMBERS = 20
 FIRST_MEMBERS, LAST_MEMBERS = 8, 3
 DETAILED_DIGITS, DETAILED_ENTRIES = 6, 40
+SUMMARIES: dict[str, Any] = {"least": np.min, "mean": np.mean, "most": np.max}
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +174,7 @@ def _members(role: Role, own: Sequence[Quantity]) -> RenderableType:
     shown = (
         [*range(FIRST_MEMBERS), None, *range(role.count - LAST_MEMBERS, role.count)] if is_long else range(role.count)
     )
-    summaries = {"least": np.min, "mean": np.mean, "most": np.max} if is_long else {}
+    summaries = SUMMARIES if is_long else {}
     columns = [Column(role.name, [*("…" if k is None else f"{k + 1:,}" for k in shown), *summaries])]
     for quantity in own:
         array = text.denoised(quantity.values)
@@ -199,8 +200,8 @@ def remarks(model: Model, point: Any) -> list[tuple[str, str]]:
         for constraint, price in zip(model.constraints, point.multipliers, strict=False)
     ]
     for believer, slopes in list((point.slopes or {}).items())[: text.LISTED_ENTRIES]:
-        expected = [f"{opponent} by {text.brief(slope)}" for opponent, slope in slopes.items()]
-        said.append(("slope", f"per unit of its own action, {believer} expects to move {text.some(expected)}"))
+        expected = [f"{opponent} to move {text.brief(slope)}" for opponent, slope in slopes.items()]
+        said.append(("slope", f"{believer} expects {text.some(expected)} per unit of its own action"))
     if point.expectation_error:
         errors = {
             group: max(map(np.max, found.values()), default=0) for group, found in point.expectation_error.items()

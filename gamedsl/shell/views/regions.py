@@ -48,7 +48,7 @@ def overview(regions: Regions, width: int) -> Iterator[RenderableType]:
         return
     yield _map(regions, width)
     yield Text()
-    counts = np.bincount(regions.codes.ravel())
+    counts = np.bincount(regions.codes.ravel()).tolist()
     yield text.pairs(
         (_letter(regions, code), f"{name} ({text.counted(counts[code], 'sample')})")
         for code, name in enumerate(regions.names)

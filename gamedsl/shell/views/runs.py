@@ -104,7 +104,7 @@ def sketch(runs: "Runs") -> Iterator[RenderableType]:
     traced = [(run.rule, run.history) for run in runs.with_history() if run.history]
     if model.size == 2:
         paths = [Series(rule, *history.outcome.z.T) for rule, history in traced]
-        origins = Series("start", *runs.by_rule[0].starts.T, False, "S")
+        origins = Series("start", runs.by_rule[0].starts[:, 0], runs.by_rule[0].starts[:, 1], False, "S")
         yield Chart("Paths: {1} against {0}".format(*model.labels()), [*paths, origins])
     curves = [
         (label, Series(rule if len(runs.by_rule) > 1 else label, history.step, values))

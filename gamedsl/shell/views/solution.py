@@ -8,7 +8,6 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
-from gamedsl.errors import listing
 from gamedsl.model.game import Model
 from gamedsl.shell.views import formulas, points, text, verdicts
 from gamedsl.shell.views.chart import Chart, Series
@@ -39,14 +38,16 @@ def table(solution: "Solution", width: int) -> Iterator[RenderableType]:
 def finding(solution: "Solution") -> str:
     if solution.conflict:
         return "no actions were found that meet all the constraints"
-    kinds = Counter(point.verdict for point in solution.points)
-    first = ""
-    if solution.equilibria and not any(point.isolated for point in solution.equilibria):
-        first = "a continuum of {many}"
-    if not kinds["equilibrium"]:
-        pure = "pure " if solution.concept == "nash" and not solution.model.simplices else ""
-        first = f"there is no {pure}{{one}}" if solution.none_exists else "no {one} found"
-    return verdicts.tally(solution.model, kinds["equilibrium"], kinds["local"], len(solution.points), first)
+    model, kinds = solution.model, Counter(point.verdict for point in solution.points)
+    sought = verdicts.name(model, "equilibrium")
+    found = verdicts.tally(model, kinds["equilibrium"], kinds["local"], len(solution.points))
+    if not solution.equilibria:
+        pure = "pure " * (solution.concept == "nash" and not model.simplices)
+        lack = f"there is no {pure}{sought}" if solution.none_exists else f"no {sought} found"
+        return f"{lack}; {found}" if found else lack
+    if not any(point.isolated for point in solution.equilibria):
+        return f"a continuum of {verdicts.plural(sought)}, shown by {text.counted(len(solution.equilibria), 'point')}"
+    return found
 
 
 def _points(solution: "Solution", width: int) -> Iterator[RenderableType]:
@@ -105,7 +106,7 @@ def sketch(solution: "Solution") -> Iterator[RenderableType]:
     """The points in the plane by their numbers, or else the entries of the first."""
     model, shown = solution.model, solution.points[:MOST_SKETCHED]
     if model.size == 2 and shown:
-        series = [Series("", *point.z, False, str(number)) for number, point in enumerate(shown, 1)]
+        series = [Series("", point.z[0], point.z[1], False, str(number)) for number, point in enumerate(shown, 1)]
         yield Chart("Points: {1} against {0}".format(*model.labels()), series[::-1])
     elif shown:
         yield Chart(
@@ -129,8 +130,6 @@ def _proofs(solution: "Solution") -> Iterator[str]:
 
 def _coverage(solution: "Solution") -> Iterator[str]:
     coverage = solution.coverage
-    if solution.conflict:
-        yield f"These conflict: {listing(solution.conflict)}."
     yield f"Searched: {region(coverage.region)}."
     other = "other " * bool(solution.points)
     if coverage.complete:

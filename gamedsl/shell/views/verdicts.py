@@ -34,13 +34,16 @@ def name(model: Model, verdict: str, stability: str = "") -> str:
     return f"attracts, but {said}" if said.startswith("not ") and stability == "stable" else said
 
 
-def tally(model: Model, equilibria: int, local: int, total: int, first: str = "") -> str:
-    """How many points there are of each kind. `first` replaces the count of the equilibria."""
+def tally(model: Model, equilibria: int, local: int, total: int) -> str:
+    """How many points there are of each kind."""
     sought, others = name(model, "equilibrium"), total - equilibria - local
-    many = sought.replace("equilibrium", "equilibria").replace("GCVE", "GCVEs")
-    said = [first.format(one=sought, many=many) or text.counted(equilibria, sought, many)] * bool(first or equilibria)
+    said = [text.counted(equilibria, sought, plural(sought))] * bool(equilibria)
     said += [f"{local:,} {name(model, 'local')}"] * bool(local)
     return ", ".join(said + [text.counted(others, "other point" if said else "stationary point")] * bool(others))
+
+
+def plural(said: str) -> str:
+    return said.replace("equilibrium", "equilibria").replace("GCVE", "GCVEs")
 
 
 def label(model: Model, point: Any) -> Text:
