@@ -6,8 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from gamedsl.dynamics.learner import Learner, Setting
+from gamedsl.equilibria.solution import Point
 from gamedsl.model.game import Model
 from gamedsl.results import Outcome, Result, plain
+
+Status = Literal["solution", "cycle", "unstable", "diverged", "running"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +31,11 @@ class Ride:
     parent: int | None  # the ride that it branched from, or None if it leaves the start
     eigenvalue: complex | None  # None for the plain run from a start, which follows no ridge
     sign: int
-    ending: str  # why the ride stopped: "length", "fold", "hopf", "overlap", "bound" or "none"
+    ending: str  # why the ride stopped: "length", "fold", "hopf", "pass", "overlap", "bound" or "none"
     events: tuple[Event, ...]
     ridden: np.ndarray
     optimised: np.ndarray
-    status: Literal["solution", "cycle", "unstable", "diverged", "running"]
+    status: Status
     reached: int | None  # a place in `Tree.solutions` or `Tree.cycles`, by the status
 
 
@@ -40,7 +44,7 @@ class Solution:
     """A distinct place where the rule ends up: a point, or one point of a cycle."""
 
     outcome: Outcome
-    judged: Any  # solve's Point, with the verdict; None for a cycle, and where the first-order conditions fail
+    judged: Point | None  # with solve's verdict; None for a cycle, and where the first-order conditions fail
     path: tuple[Ride, ...]  # the first chain of rides that led here from a start
     rides: int  # how many rides ended here
 
@@ -63,14 +67,14 @@ class Solution:
     def to_dict(self) -> dict[str, Any]:
         judged = self.judged.to_dict() if self.judged else {"verdict": None}
         path = [{"ride": ride.number, "eigenvalue": ride.eigenvalue, "sign": ride.sign} for ride in self.path]
-        return judged | self.outcome.to_dict() | plain({"path": path, "rides": self.rides})
+        return self.outcome.to_dict() | judged | plain({"path": path, "rides": self.rides})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(Result):
     model: Model
     rule: str
-    rate: np.ndarray  # one a player
+    rate: np.ndarray  # one a player; NaN where the steps set their own pace, or follow a schedule
     origin: str  # "saddle", "lyapunov", "random" or "given"
     starts: tuple[Outcome, ...]
     rides: tuple[Ride, ...]
@@ -78,6 +82,8 @@ class Tree(Result):
     cycles: tuple[Solution, ...]
     evaluations: int  # of the gradient; a Jacobian-vector product counts as one
     notes: tuple[str, ...]  # every cap that was hit, in plain words
+    learner: Learner
+    setting: Setting
 
     @property
     def start(self) -> Outcome:

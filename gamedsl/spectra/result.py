@@ -1,6 +1,6 @@
 """What `spectrum` returns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -32,14 +32,15 @@ class PointSpectrum:
     partial: bool  # only the extreme eigenvalues of a large game were computed
     at_rest: bool  # whether the rule stands still here; if not, the eigenvalues only describe the field nearby
     verdict: str | None  # solve's, where the point is one of solve's
-    max_rate: float | None
-    tau_star: float | None
-    rotation: float | None
-    bounds: Bounds | None
-    hessians: dict[str, np.ndarray]  # player → the eigenvalues of its cost's Hessian in its own action
-    differential_nash: bool | None
-    differential_stackelberg: bool | None
-    numerical_range: np.ndarray | None  # complex samples of the quadratic numerical range
+    max_rate: float | None = None
+    step_radius: float | None = None  # the spectral radius of the whole step, at the rates given
+    tau_star: float | None = None
+    rotation: float | None = None
+    bounds: Bounds | None = None
+    hessians: dict[str, np.ndarray] = field(default_factory=dict)  # player → its own Hessian's eigenvalues
+    differential_nash: bool | None = None
+    differential_stackelberg: bool | None = None
+    numerical_range: np.ndarray | None = None  # complex samples of the quadratic numerical range
     summary: tuple[str, ...] = ()  # the above in plain words, a sentence each
 
     @property
@@ -55,7 +56,7 @@ class PointSpectrum:
         return self.outcome.reports
 
     def to_dict(self) -> dict[str, Any]:
-        return self.outcome.to_dict() | plain({field.name: getattr(self, field.name) for field in fields(self)[1:]})
+        return self.outcome.to_dict() | plain({one.name: getattr(self, one.name) for one in fields(self)[1:]})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,4 +69,4 @@ class Spectrum(Result):
     summary: tuple[str, ...]  # about the game as a whole
 
     def to_dict(self) -> dict[str, Any]:
-        return plain({field.name: getattr(self, field.name) for field in fields(self)[1:]})
+        return plain({one.name: getattr(self, one.name) for one in fields(self)[1:]})

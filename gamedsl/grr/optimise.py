@@ -1,0 +1,86 @@
+"""Optimize, line 10 of Algorithm 1: any learning rule, run from the ends of a batch of rides."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from gamedsl import limits, progress
+from gamedsl.dynamics.calls import missing_rates, whole
+from gamedsl.dynamics.driver import Ended, drive
+from gamedsl.dynamics.learner import Learner, Setting
+from gamedsl.dynamics.rates import with_default_rate
+from gamedsl.dynamics.runs import CYCLE, STATUSES
+from gamedsl.grr.pace import Paced
+from gamedsl.grr.terrain import Terrain
+
+STEP_WORK, FEWEST_STEPS, MOST_STEPS = 10**7, 2048, 16384
+TOLERANCE = 1e-6  # Newton does the rest
+RECORDS, ORBIT_RECORDS = 64, 256
+LYAPUNOV_STEPS = 16
+TRIAL_STARTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """One run of the rule, in learning coordinates."""
+
+    path: np.ndarray  # a row for each recorded step
+    status: str  # as in `run`
+
+    @property
+    def tail(self) -> np.ndarray:
+        return self.path[len(self.path) // 2 :]
+
+
+class Optimiser:
+    """A rule, with rates that suit the surroundings of the starts x."""
+
+    def __init__(self, terrain: Terrain, learner: Learner, setting: Setting, x: np.ndarray, steps: int | None) -> None:
+        usual = np.clip(STEP_WORK // terrain.system.work, FEWEST_STEPS, MOST_STEPS)
+        self.terrain, self.steps = terrain, whole(usual if steps is None else steps, "the number of steps", 1, limits.STEPS)
+        is_paced = missing_rates(learner, setting).all() and learner.is_plain(setting) and not learner.rows
+        self.learner = Paced(*(getattr(learner, field.name) for field in fields(learner))) if is_paced else learner
+        around = np.resize(x, (TRIAL_STARTS, x.shape[1]))
+        around = terrain.feasible(around + terrain.units(around) * np.random.default_rng(0).uniform(-1, 1, around.shape))
+        self.setting = with_default_rate(self.learner, setting, around)
+
+    @property
+    def rates(self) -> np.ndarray:
+        """One a player; NaN where no one number is the rate."""
+        rates = self.terrain.system.by_player.max(self.setting.rate)
+        return rates * np.nan if isinstance(self.learner, Paced) or self.learner.rule.jumps else rates
+
+    @property
+    def follows_own_field(self) -> bool:
+        """Whether the rule is the game's own, with players who learn equally fast."""
+        is_plain_game = not (self.terrain.model.is_conjectural or self.terrain.model.leads.any())
+        return is_plain_game and self.learner.name in ("file", "simgrad") and not np.ptp(self.setting.rate) > 0
+
+    def run(self, x: np.ndarray, steps: int, tol: float, records: int | None = None) -> Ended:
+        with progress.listening(None):
+            every = 1 if records else None
+            ended = drive(self.learner, self.setting, x, steps=steps, tol=tol, every=every, records=records or 0)
+        if ended.interrupted:
+            raise KeyboardInterrupt
+        self.terrain.evaluations += int(ended.steps.sum())
+        return ended
+
+    def some_steps(self, x: np.ndarray) -> np.ndarray:
+        return self.run(x, LYAPUNOV_STEPS, TOLERANCE**3).state.x
+
+
+def optimize(optimiser: Optimiser, x: np.ndarray) -> list[Descent]:
+    """Run the rule from each row of x. A cycle is then traced closely, so that it can be compared and drawn."""
+    ended = optimiser.run(x, optimiser.steps, TOLERANCE, RECORDS)
+    paths = _paths(ended)
+    if len(cycling := np.flatnonzero(ended.codes == CYCLE)):
+        orbits = optimiser.run(ended.state.x[cycling], int(ended.steps[cycling].max()) // 2, TOLERANCE, ORBIT_RECORDS)
+        for row, orbit in zip(cycling, _paths(orbits), strict=True):
+            paths[row] = np.vstack([paths[row], orbit])
+    return [Descent(path, STATUSES[code]) for path, code in zip(paths, ended.codes, strict=True)]
+
+
+def _paths(ended: Ended) -> list[np.ndarray]:
+    """Without the records in which a run that has ended repeats its last step."""
+    assert ended.trail
+    return [x[np.diff(steps, prepend=-1) > 0] for x, steps in zip(ended.trail.x, ended.trail.steps, strict=True)]

@@ -1,0 +1,54 @@
+"""Steps that set their own pace, for games that give no rate.
+
+No one rate suits a whole search: a weak focus needs short steps, a solution at infinite logits ever longer ones, and
+each well its own. So the steps follow the rule's flow ẋ = −Γv, by the two-step Adams–Bashforth method, and lengthen or
+shorten to keep the change in v from one step to the next small.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from gamedsl.dynamics.learner import Learner, Setting, State
+from gamedsl.model.evaluate import Array
+
+TURN, STRETCH = 0.2, 0.5  # the changes aimed at, across v and along it, beside its length
+FIRST_PACE, SLOWEST, FASTEST = 0.03, 1e-5, 1e12  # as multiples of the rate
+LONGEST_LOGIT_STEP = 1.0
+
+
+class Paced(Learner):
+    """For a rule whose step is x − Γv(x). It remembers the last velocity, and the pace."""
+
+    @property
+    def key(self) -> tuple[Any, ...] | None:
+        return super().key and (*super().key, "paced")
+
+    def init(self, x: Array, streams: Array = 0) -> State:
+        return State(x, memory=(np.zeros(x.shape), np.full(x.shape[:-1], FIRST_PACE)))
+
+    def advance(self, state: State, setting: Setting) -> tuple[State, Array]:
+        x, (before, pace), coordinates = state.x, state.memory, self.coordinates
+        v = self.field(x, setting)
+        velocity = setting.rate * v
+        if np.isfinite(self.model.bounds())[:, ~coordinates.in_logits].any():
+            unblocked = (x - coordinates.project(x - pace * velocity, setting.params)) / pace
+        else:
+            unblocked = velocity
+        error = _change(before, unblocked)
+        longest = LONGEST_LOGIT_STEP / jnp.max(jnp.abs(velocity) * coordinates.in_logits)
+        following = jnp.clip(jnp.minimum(pace * jnp.clip(2 / (1 + error), 0.3, 1.3), longest), SLOWEST, FASTEST)
+        # After a sudden change, as on meeting a bound, the last step is no guide to the next.
+        trend = jnp.where(error < 4, following / (2 * pace) * (unblocked - before), 0) * jnp.any(before != 0)
+        x = coordinates.project(x - following * (velocity + trend), setting.params)
+        return State(x, memory=(unblocked, following)), v
+
+
+def _change(before: Array, now: Array) -> Array:
+    """How much a velocity has turned and stretched, where 1 is as much as is aimed at."""
+    squared = before @ before
+    divisor = jnp.where(squared > 0, squared, 1)
+    along = now @ before / divisor
+    across = jnp.sum((now - along * before) ** 2) / divisor
+    return jnp.where(squared > 0, jnp.sqrt(across / TURN**2 + (along - 1) ** 2 / STRETCH**2), 1)
