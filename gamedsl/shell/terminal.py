@@ -21,7 +21,18 @@ ANSWERED, FAILED, BAD_INPUT = 0, 1, 2
 QUIET_SECONDS = 1.5
 STYLES = {"place": "bold", "error": "bold red", "warning": "bold yellow", "message": "bold", "gutter": "blue"}
 ASCII_FORMS = dict(zip("−–×·…’“”─━│┌┐└┘├", '--x*~\'""--|+++++', strict=True)) | {
-    **{"≤": "<=", "≥": ">=", "≠": "!=", "±": "+/-", "→": "->", "∞": "inf", "∈": "in", "∂": "d", "≈": "~"},
+    **{
+        "≤": "<=",
+        "≥": ">=",
+        "≠": "!=",
+        "±": "+/-",
+        "→": "->",
+        "∞": "inf",
+        "∈": "in",
+        "∂": "d",
+        "λ": "lambda",
+        "≈": "~",
+    },
     **{"²": "^2", "³": "^3", "✓": "yes", "●": "*", "◐": "+", "○": "o", "◇": "?"},
 }
 
@@ -76,12 +87,9 @@ class Terminal:
     def _tell(self, parts: list[tuple[str, str]]) -> None:
         from rich.text import Text
 
-        with self.error_console.capture() as captured:
-            styled = Text.assemble(*((text, STYLES.get(role, "")) for text, role in parts))
-            self.error_console.print(styled, soft_wrap=True)  # a wrapped source line would lose its marks
+        styled = Text.assemble(*((text, STYLES.get(role, "")) for text, role in parts))
         with suppress(OSError):
-            self.errors.write(captured.get())
-            self.errors.flush()
+            self.error_console.print(styled, soft_wrap=True)  # a wrapped source line would lose its marks
 
     @contextmanager
     def showing_progress(self) -> Iterator[None]:

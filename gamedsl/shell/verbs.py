@@ -1,5 +1,6 @@
 """The commands that only the REPL has. Each takes the rest of its line; its docstring is its help."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gamedsl import records
-from gamedsl.errors import GameError, listing, suggestion
+from gamedsl.errors import GameError, listing, printable, suggestion
 from gamedsl.language import values
 from gamedsl.language.syntax import STATEMENT_WORDS
 from gamedsl.shell import display, probes
@@ -31,14 +32,16 @@ def verb(function: Callable[[Workbench, str], None]) -> Callable[[Workbench, str
 def split_words(line: str) -> list[str]:
     """As a shell would, except that brackets hold together: `--rule lola(alpha = 0.3)` needs no quotes."""
     words, depth = [""], 0
-    for piece in PIECE.findall(line):
+    for piece in PIECE.findall(printable(line)):
+        if piece == '"':
+            raise GameError("a quotation mark is never closed")
         depth += (piece in ("(", "[")) - (piece in (")", "]"))
         if piece.isspace() and depth <= 0:
             words.append("")
         elif not piece.startswith("#"):
             is_quoted = depth <= 0 and len(piece) > 1 and piece[0] in "'\""
             words[-1] += piece[1:-1] if is_quoted else piece
-    return [word for word in words if word]
+    return [os.path.expanduser(word) for word in words if word]
 
 
 def _assignments(rest: str, word: str) -> dict[str, str]:
@@ -170,7 +173,7 @@ def compare(bench: Workbench, rest: str) -> None:
 def load(bench: Workbench, rest: str) -> None:
     """load FILE: Take up a file or a bundled game."""
     file = _one_word(rest, "load cournot")
-    bench.load(str(Path(file).expanduser()), {})
+    bench.load(file, {})
     announce(bench)
 
 
@@ -185,7 +188,7 @@ def save(bench: Workbench, rest: str) -> None:
     draft = bench.draft
     if not draft.text:
         raise GameError("there is no game to save")
-    file = Path(_one_word(rest, "save variant.game")).expanduser() if rest else draft.file
+    file = Path(_one_word(rest, "save variant.game")) if rest else draft.file
     if file is None:
         raise GameError("the game has no file yet", remedy="Name one: `save variant.game`.")
     records.require_writable(file)

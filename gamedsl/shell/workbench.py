@@ -23,6 +23,7 @@ from gamedsl.shell.terminal import Terminal
 # a moment ago is rather a slip, so the second pattern excuses only a game that was unfinished already.
 NOT_YET_GIVEN = re.compile(r"the game has no player|.* has no cost or payoff")
 NOT_YET_NAMED = re.compile(r".* is not defined|no (player|action|constraint) is named .*")
+CONDITIONS = ("comparison", "conjunction", "disjunction", "inverted")
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ class Workbench(Session):
         """At the current point, if it takes one. A report's or a player's name alone stands for its value."""
         game = self.game_at_hand()
         model = game.model
+        if parse_expression(expression, "<input>").kind in CONDITIONS:
+            return self.evaluate(f"1 if {expression} else 0") > 0
         if expression in (role.name for role in model.roles):
             return self.outcome(self.current()).objectives[expression]
         term = model.reports[expression] if expression in model.reports else values.expression(game.checked, expression)

@@ -43,6 +43,10 @@ def test_a_player_a_derivative_and_an_expectation_have_values(converse):
     assert [float(line) for line in done.out.splitlines()[-3:]] == pytest.approx([300, 20, 73 + 20])
 
 
+def test_a_condition_is_true_or_false(converse):
+    assert converse("c1 < c2", "[c1, c2] > 12").out == "true\n[false, true]\n"
+
+
 def test_set_and_solve_compile_nothing(converse):
     converse("solve")
     before = compile_count()

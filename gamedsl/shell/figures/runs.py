@@ -63,7 +63,7 @@ def _traced(runs: "Runs") -> list[tuple[Any, dict[str, Any]]]:
     return [
         (
             batch.run(start),
-            {**canvas.line_style(number), "label": batch.rule, "lw": 1.6 if len(batch.steps) < 5 else 0.8},
+            {**canvas.line_style(number), "label": text.rule(batch.rule), "lw": 1.6 if len(batch.steps) < 5 else 0.8},
         )
         for number, batch in enumerate(runs.by_rule)
         for start in range(min(len(batch.steps), MOST_PATHS))
@@ -84,7 +84,7 @@ def _paths(runs: "Runs", points: Sequence[Any], window: Any, axes: Axes) -> None
     seen = np.vstack([*_within_reach(traced, paths), *(point.z for point in points)])
     plane = Plane.of(runs.model, seen)
     window = plane.window(seen, window)
-    plane.streams(axes, window, first.learner, first.setting, f"field of {first.rule}")
+    plane.streams(axes, window, first.learner, first.setting, f"field of {text.rule(first.rule)}")
     for (run, look), path in zip(traced, paths, strict=True):
         axes.plot(*plane.project(np.clip(path, -1e30, 1e30)), **look, zorder=3)
         if run.status == "converged":

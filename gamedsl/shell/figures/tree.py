@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from gamedsl.shell.figures import canvas, profiles
 from gamedsl.shell.figures.plane import Plane
+from gamedsl.shell.views import text
 from gamedsl.shell.views.tree import EVENTS, numbered
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def draw(tree: "Tree", figure: Any, window: Any = None) -> None:
     window = plane.window(z, window)
     beside = profiles.panels(model, leaves)[:2] if leaves and not plane.is_exact else []
     axes, *others = canvas.panels(figure, 1 + len(beside), (4.2, 4.0) if beside else (5.6, 5.2))
-    plane.streams(axes, window, tree.learner, tree.setting, f"field of {tree.rule}")
+    plane.streams(axes, window, tree.learner, tree.setting, f"field of {text.rule(tree.rule)}")
     _rides(axes, tree, plane)
     plane.mark(axes, leaves[: len(tree.solutions)])
     for cycle in tree.cycles:
@@ -38,11 +39,13 @@ def _rides(axes: Axes, tree: "Tree", plane: Plane) -> None:
     first = {ride.number for leaf in (*tree.solutions, *tree.cycles) for ride in leaf.path}
     for ride in sorted(tree.rides, key=lambda ride: ride.number in first):
         look: dict[str, Any] = {"linewidth": 1.8} if ride.number in first else {"linewidth": 0.7, "alpha": 0.45}
-        axes.plot(*plane.project(ride.optimised), "--", color=canvas.BLUE, label="then the rule", **look)
+        if ride.number in first or not plane.is_exact:  # in a plane, the field already shows where the others go
+            thin = look | {"linewidth": 0.6 * look["linewidth"]}
+            axes.plot(*plane.project(ride.optimised), "--", color=canvas.BLUE, label="then the rule", **thin)
         if ride.eigenvalue is not None:
             axes.plot(*plane.project(ride.ridden), color=canvas.RED, label="along a ridge", zorder=3, **look)
         for event in ride.events if ride.number in first or plane.is_exact else ():
             marker, label = EVENT_MARKERS[event.kind], EVENTS[event.kind].removeprefix("a ")
             axes.plot(*plane.project(event.z), marker, color=canvas.PINK, markersize=4.5, label=label, zorder=4)
     starts = plane.project(np.array([start.z for start in tree.starts]))
-    axes.plot(*starts, "P", color="black", markeredgecolor="white", markersize=9, label="start", zorder=4)
+    axes.plot(*starts, "P", color="black", markeredgecolor="white", markersize=13, label="start", zorder=4)

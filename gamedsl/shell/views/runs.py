@@ -52,7 +52,7 @@ def _endings(runs: "Runs", starts: int, width: int) -> Iterator[RenderableType]:
     before.append(Column("steps", [f"{group.steps:,.0f}" for group in shown]))
     means, errors = [group.mean for group in shown], [group.error for group in shown]
     tables, is_full = points.rows(runs.model, means, before, [], width, errors)
-    if len(runs) == 1 and (len(tables) > 1 or not is_full):
+    if len(runs) == 1 and (len(tables) > 1 or not is_full or any(role.index for role in runs.model.roles)):
         ending = f"{shown[0].status} after {text.counted(int(shown[0].steps), 'step')}"
         yield points.detail(runs.model, ending, means[0])
         return

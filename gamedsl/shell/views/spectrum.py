@@ -24,14 +24,10 @@ def numbered(spectrum: "Spectrum") -> list[Outcome]:
     return [point.outcome for point in spectrum.points]
 
 
-def rule_words(rule: str) -> str:
-    return "the game's own learning" if rule == "file" else rule
-
-
 def table(spectrum: "Spectrum", width: int) -> Iterator[RenderableType]:
     count = len(spectrum.points)
     yield text.heading(
-        spectrum.model.title, f"the spectrum of {rule_words(spectrum.rule)} at {text.counted(count, 'point')}", width
+        spectrum.model.title, f"the spectrum of {text.rule(spectrum.rule)} at {text.counted(count, 'point')}", width
     )
     yield from map(text.words, spectrum.summary)
     for number, point in enumerate(spectrum.points[:MOST_IN_FULL], 1):

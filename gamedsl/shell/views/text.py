@@ -80,7 +80,10 @@ def brief(values: Any, digits: int = DIGITS, most: int = LISTED_ENTRIES) -> str:
 
 def array(values: np.ndarray) -> Text:
     """With as many digits and entries as someone who asked for this very value would want."""
-    formats: Any = {"float_kind": lambda value: number(value, 10).replace("–", "nan")}
+    formats: Any = {
+        "bool": lambda value: str(value).lower(),
+        "float_kind": lambda value: number(value, 10).replace("–", "nan"),
+    }
     return Text(np.array2string(values, sys.maxsize, separator=", ", formatter=formats, threshold=PRINTED_ENTRIES))
 
 
@@ -122,6 +125,10 @@ def evenly(count: int, most: int) -> np.ndarray:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def rule(name: str) -> str:
+    return "the game's own rule" if name == "file" else name
 
 
 def joined(items: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 from rich import tree as rich_tree
 from rich.console import RenderableType
 from rich.text import Text
@@ -54,7 +55,8 @@ def table(tree: "Tree", width: int) -> Iterator[RenderableType]:
         yield from points.rows(tree.model, numbered(tree)[: text.MOST_ROWS], before, after, width)[0]
         yield from text.left_out(len(numbered(tree)), "solution")
     yield Text()
-    yield text.words(f"Optimised by {tree.rule} at rate {text.brief(tree.rate, 3, 0).removeprefix('all ')}.")
+    rate = f" at rate {text.brief(tree.rate, 3, 0).removeprefix('all ')}" if np.isfinite(tree.rate).all() else ""
+    yield text.words(f"After its ridge, each ride follows {text.rule(tree.rule)}{rate}.")
     yield from map(text.words, tree.notes)
 
 
@@ -75,11 +77,9 @@ def _grow(node: rich_tree.Tree, tree: "Tree", start: int, parent: int | None, fi
 
 
 def _described(tree: "Tree", ride: "Ride") -> Text:
-    way = (
-        "no ridge"
-        if ride.eigenvalue is None
-        else f"ridge {'+' if ride.sign > 0 else '-'} λ = {text.eigenvalue(ride.eigenvalue, 3)}"
-    )
-    events = "".join(f", {EVENTS[kind]}" for kind in dict.fromkeys(event.kind for event in ride.events))
+    way = "no ridge"
+    if ride.eigenvalue is not None:
+        way = f"ridge of λ = {text.eigenvalue(ride.eigenvalue, 3)}, {'forward' if ride.sign > 0 else 'backward'}"
+    events = "".join(f", past {EVENTS[kind]}" for kind in dict.fromkeys(event.kind for event in ride.events))
     number = leaf_number(tree, ride)
     return Text.assemble(f"{way}{events} → ", (f"#{number}", "bold") if number else ENDS[ride.status])
