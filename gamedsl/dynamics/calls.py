@@ -100,14 +100,14 @@ def _named(model: Model, name: str) -> Rule:
     if name not in RULES:
         known = rule_names(model)
         raise GameError(f"there is no rule `{name}`", remedy=suggestion(name, known, f"Use {listing(known, 40)}."))
-    if name == "lss" and not _is_zero_sum(model):
+    if name == "lss" and not is_zero_sum(model):
         raise GameError("`lss` is for two-player zero-sum games only", remedy="Try `sga`, `sos` or `consensus`.")
     if name == "stackelberg" and model.player_count == 1 and not model.leads.any():
         raise GameError("`stackelberg` needs a follower, and the game has one player", remedy="Use `simgrad`.")
     return RULES[name]
 
 
-def _is_zero_sum(model: Model) -> bool:
+def is_zero_sum(model: Model) -> bool:
     """Whether two players' costs have the same sum at some random points."""
     if model.player_count != 2:
         return False

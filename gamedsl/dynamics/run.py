@@ -71,6 +71,8 @@ class Plan:
             history,
             path_angle(self.learner, self.setting, self.x, ended.state) if self.path_angle else None,
             tuple(self._notes(ended)),
+            self.learner,
+            self.setting,
         )
 
     def _outcomes(self, x: np.ndarray, multipliers: np.ndarray | None) -> Outcome:

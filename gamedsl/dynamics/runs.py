@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gamedsl.model.game import Model, entry_labels
 from gamedsl.results import Outcome, Result, plain
+
+if TYPE_CHECKING:
+    from gamedsl.dynamics.learner import Learner, Setting
 
 STATUSES = ("converged", "cycle", "diverged", "running")
 CONVERGED, CYCLE, DIVERGED, RUNNING = range(4)
@@ -97,6 +100,8 @@ class RuleRuns:
     history: History | None = None
     path: PathAngle | None = None
     notes: tuple[str, ...] = ()
+    learner: "Learner | None" = None  # with its setting, for drawing the field
+    setting: "Setting | None" = None
 
     @property
     def rate(self) -> float | dict[str, np.ndarray] | None:
