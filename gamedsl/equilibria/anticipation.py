@@ -23,7 +23,9 @@ from gamedsl import limits
 from gamedsl.compiler.lower import JAX, Params
 from gamedsl.equilibria.conditions import Box, System
 from gamedsl.equilibria.kinks import Blended, nash_system
+from gamedsl.equilibria.linearise import linearise
 from gamedsl.equilibria.newton import newton
+from gamedsl.equilibria.starts import reach
 from gamedsl.errors import GameError
 from gamedsl.model.game import SHARED, Model
 
@@ -38,12 +40,14 @@ class Anticipating(System):
         self.base = nash_system(model).under(self.params)
         self.leaders = np.unique(model.owners[model.leads])
         self.following = np.flatnonzero(self._follows())
-        self.floors, self.ceilings = (np.flatnonzero(np.isfinite(end[self.following])) for end in self.base.box)
+        self.second = self._follows() | (np.arange(self.base.size) >= self.prices.stop)  # with the leaders' kinks
+        # One weight for each finite bound: its side (0 below, 1 above), and its place among the following unknowns.
+        self.sides, self.bounded = np.nonzero(np.isfinite(self.base.box)[:, self.following])
         count = len(self.leaders) * len(self.following)
         if count > limits.LEADER_ADJOINTS:
             message = f"{len(self.leaders):,} leaders of {len(self.following):,} following unknowns are too many to solve"
             raise GameError(message, remedy=f"Keep their product within {limits.LEADER_ADJOINTS:,}.")
-        self.weights = slice(self.base.size, self.base.size + len(self.floors) + len(self.ceilings))
+        self.weights = slice(self.base.size, self.base.size + len(self.bounded))
         self.adjoints = slice(self.weights.stop, self.weights.stop + count)
         self.extra_count = self.adjoints.stop - self.prices.stop
 
@@ -84,11 +88,18 @@ class Anticipating(System):
         lower, upper = self.base.extra_bounds()
         return np.append(lower, np.repeat([0, -np.inf], counts)), np.append(upper, np.repeat([1, np.inf], counts))
 
+    def extra_lengths(self, w: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Each leader's adjoint is in units of its own."""
+        adjoints = np.abs(w[:, self.adjoints]).reshape(len(w), len(self.leaders), -1)
+        typical = adjoints.mean(axis=2, keepdims=True)
+        adjoints += np.where(typical > 1e-100, 1e-2 * typical, 1.0)
+        return np.hstack([np.ones((len(w), self.adjoints.start - self.prices.stop)), adjoints.reshape(len(w), -1)])
+
     def residual(self, w: Array, params: Params) -> Array:
         base, following, model = self.base, self.following, self.model
         unknowns, weights = w[: base.size], w[self.weights]
         values, pull_back = jax.vjp(lambda unknowns: base.residual(unknowns, params), unknowns)
-        held = jnp.zeros(len(following)).at[np.concatenate([self.floors, self.ceilings])].add(weights)
+        held = jnp.zeros(len(following)).at[self.bounded].add(weights)
 
         def anticipate(leader: Array, adjoint: Array) -> tuple[Array, Array]:
             (pulled,) = pull_back(jnp.zeros(base.size).at[following].set((1 - held) * adjoint))
@@ -98,11 +109,10 @@ class Anticipating(System):
         pulled, adjoints = jax.vmap(anticipate)(self.leaders, w[self.adjoints].reshape(len(self.leaders), -1))
         leading = np.flatnonzero(model.leads)
         total = values.at[leading].add(-pulled[np.searchsorted(self.leaders, model.owners[leading]), leading])
-        lower, upper = base.bounds(params, JAX)
-        floors, ceilings = following[self.floors], following[self.ceilings]
+        ends = jnp.stack(base.bounds(params, JAX))[self.sides, following[self.bounded]]
         # At a solution one of slack and force is 0, so their difference tells which.
-        slacks = [(unknowns - values - lower)[floors], (upper - unknowns + values)[ceilings]]
-        return jnp.concatenate([total, *slacks, adjoints.ravel()])
+        slacks = (1 - 2 * self.sides) * ((unknowns - values)[following[self.bounded]] - ends)
+        return jnp.concatenate([total, slacks, adjoints.ravel()])
 
     def _felt(self, leader: Array, unknowns: Array, params: Params) -> Array:
         """The gradient of one leader's Lagrangian in everyone's actions."""
@@ -115,9 +125,7 @@ class Anticipating(System):
 
     def second_stage(self, w: np.ndarray) -> Box:
         """For rows of the base's unknowns, the box that leaves the first stage as it is."""
-        free = np.zeros(self.base.size, bool)
-        free[self.following] = free[self.base.extras] = True
-        return np.where(free, self.base.box[0], w), np.where(free, self.base.box[1], w)
+        return np.where(self.second, self.base.box[0], w), np.where(self.second, self.base.box[1], w)
 
     def lifted(self, z: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """Starts at which the followers have answered, where they can."""
@@ -125,10 +133,21 @@ class Anticipating(System):
         roots = newton(self.base, w, box=self.second_stage(w), iterations=30)
         return self.anticipated(np.where(roots.converged[:, None], roots.w, w))
 
-    def anticipated(self, unknowns: np.ndarray) -> np.ndarray:
-        """Rows of w, with the weights and adjoints that go with these rows of the base's unknowns."""
-        at_ends = [(unknowns == end)[:, self.following] for end in self.base.box]
-        weights = [at_ends[0][:, self.floors], (at_ends[1] & ~at_ends[0])[:, self.ceilings]]
-        w = np.hstack([unknowns, *weights, np.zeros((len(unknowns), self.adjoints.stop - self.adjoints.start))])
+    def anticipated(self, unknowns: np.ndarray, kinks: np.ndarray | None = None) -> np.ndarray:
+        """Rows of w, with the weights and adjoints that go with these rows of the base's unknowns.
+
+        Each row can start on some number of the `kinks` that lie nearest to it.
+        """
+        bounded = self.following[self.bounded]
+        slacks = np.abs(unknowns[:, bounded] - np.array(self.base.box)[self.sides, bounded])
+        weights = 1.0 * (slacks == 0)
+        if kinks is not None:
+            linear = linearise(self.base, unknowns)
+            lengths = linear.units.lengths.copy()
+            lengths[:, self.actions] = reach(self, unknowns[:, self.actions])
+            units = linear.units_for(lengths)
+            distances = slacks / units.lengths[:, bounded] + np.abs(linear.values / units.forces)[:, bounded]
+            weights[distances.argsort(axis=1).argsort(axis=1) < kinks[:, None]] = 0.5
+        w = np.hstack([unknowns, weights, np.zeros((len(unknowns), self.adjoints.stop - self.adjoints.start))])
         free = np.arange(self.size) >= self.adjoints.start
         return newton(self, w, box=(np.where(free, -np.inf, w), np.where(free, np.inf, w)), iterations=2).w

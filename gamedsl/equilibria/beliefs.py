@@ -44,6 +44,11 @@ class Conjecturing(System):
             holds[group.players] = about.sum() > about[group.players]
         return holds
 
+    @cached_property
+    def work(self) -> int:
+        """Each believer's slopes take a dense solve with all the others' conditions."""
+        return self.base.work * (self.model.size * self.conjecturing.sum() if self.extras_identify else 2)
+
     @property
     def extras_identify(self) -> bool:
         return len(self.solved[0]) > 0
@@ -56,18 +61,34 @@ class Conjecturing(System):
         (lower, upper), free = self.base.extra_bounds(), np.full(len(self.solved[0]), np.inf)
         return np.append(lower, -free), np.append(upper, free)
 
+    def extra_lengths(self, w: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """A slope is measured in the opponent's units for each of the believer's."""
+        sizes = np.abs(w[:, self.slopes])
+        if not self.extras_identify:
+            return super().extra_lengths(w, lengths)
+        units = 1 / np.maximum(lengths[:, self.solved[1]] / lengths[:, self.solved[0]], self._opposite(sizes))
+        slopes = sizes + 0.01 * units
+        return np.hstack([np.ones((len(w), self.base.extra_count)), slopes])
+
     def extra_starts(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Slopes start at the reactions under static conjectures, or at random on the scale that those suggest."""
         w = np.hstack([self.base.lifted(z, rng), np.zeros((len(z), len(self.solved[0])))])
         if self.extras_identify:
             first = np.nan_to_num(-linearise(self, w).values[:, self.slopes], posinf=0.0, neginf=0.0)
-            sizes = np.zeros((len(z), self.model.size, self.model.size))
-            sizes[:, *self.solved] = np.abs(first)
-            back = sizes.mT[:, *self.solved]
+            back = self._opposite(np.abs(first))
             units = np.sqrt(np.divide(np.abs(first), back, out=np.ones_like(first), where=first * back != 0))
             drawn = units * rng.standard_normal(first.shape) * 10 ** rng.uniform(-1, 1, (len(z), 1))
             w[:, self.slopes] = np.where(np.arange(len(z))[:, None] % 5 == 0, first, drawn)
         return w[:, self.extras]
+
+    def _opposite(self, slopes: np.ndarray) -> np.ndarray:
+        """For each slope dx_e/dx_d, the slope dx_d/dx_e, or 0 where that is not solved for."""
+        return self.matrices(slopes).mT[:, *self.solved]
+
+    def matrices(self, slopes: np.ndarray) -> np.ndarray:
+        whole = np.zeros((*slopes.shape[:-1], self.model.size, self.model.size))
+        whole[..., *self.solved] = slopes
+        return whole
 
     def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:
         held, sensitivity = self._conjectures(z, prices, extras, params)
@@ -80,7 +101,8 @@ class Conjecturing(System):
     def along(self, w: Array, player: Array, move: Array, params: Params) -> Array:
         """Z_i: a player's move, with the moves that it expects in answer."""
         held, sensitivity = self._conjectures(w[self.actions], w[self.prices], w[self.extras], params)
-        return jax.jvp(held.point.actions, (held.point.x,), (held.along(player, move / sensitivity),))[1]
+        moves = jax.jvp(held.point.actions, (held.point.x,), (held.along(player, move / sensitivity),))[1]
+        return jnp.where(self.model.owners == player, move, moves)
 
     def _conjectures(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Conjectures, Array]:
         """They are stated in learning coordinates, so dz/dx comes with them. A logit must be finite."""

@@ -7,6 +7,7 @@ runners-up, which follow a ridge or an edge as in differential evolution (Storn 
 import numpy as np
 
 from gamedsl.equilibria.commitments import Commitments, Moves
+from gamedsl.equilibria.pieces import descended, has_edges
 from gamedsl.equilibria.search import start_budget
 from gamedsl.equilibria.starts import reach, starts
 
@@ -15,6 +16,7 @@ ELITE = 6
 NOISE = 3e-8  # of a leader's stake; the followers' answers are no more exact
 FINEST = 1e-11
 FAR = 1e5
+MOST_DESCENTS = 16
 
 
 class Climb:
@@ -80,6 +82,14 @@ class Climb:
             moved = np.where(self.problems.mine[rows], moved, 0.0).max(axis=1)
             shrink = 0.1 ** (1 / self.problems.mine[rows].sum(axis=1))
             self.radius[rows] = np.clip(moved, shrink * self.radius[rows], 3.0)
+
+    def descend(self) -> None:
+        """Follow the edges from the best move so far. The end may lie just outside, so stop a little short as well."""
+        system, rows = self.problems.system, np.arange(min(self.count, MOST_DESCENTS))
+        if has_edges(system):
+            ends = np.array([descended(system, self.best.w[row], self.problems.leader[row]) for row in rows])
+            back = (self.best.w[rows] - ends)[:, None, self.base.actions] * np.array([[0.0], [1e-6], [1e-3]])
+            self._keep(self._tried(ends[:, None, self.base.actions] + back, ends, rows), rows)
 
     def confirm(self) -> bool:
         """Whether the followers' answers to the gainful moves stand a careful test. If not, the search is void."""

@@ -7,19 +7,23 @@ import numpy as np
 
 from gamedsl.equilibria import certify
 from gamedsl.equilibria.beliefs import Conjecturing
-from gamedsl.equilibria.conflicts import conflict
+from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.deviations import best_replies
 from gamedsl.equilibria.differential import second_order
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.judge import described
 from gamedsl.equilibria.linearise import Linear, is_dense, linearise
 from gamedsl.equilibria.merge import thinned
+from gamedsl.equilibria.nash import CONTINUUM_SAMPLES
+from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.search import Found, attractors, including, polished, search
 from gamedsl.equilibria.solution import Point, Solution, ranked
 from gamedsl.equilibria.stability import active_sets
 from gamedsl.language.check import Checked
 from gamedsl.model.game import Model
 
+SEARCHED_SLOPES = 60
+ONE_START = "With so many consistent slopes the search stopped at its first solution, and there may be others."
 NEUTRAL = 1e-6  # a spectral radius this near 1 decides nothing
 
 
@@ -30,22 +34,23 @@ def conjectural_system(model: Model) -> Conjecturing:
 @np.errstate(all="ignore")
 def solve_conjectural(game: Checked, seed: int, time_limit: float | None = None) -> Solution:
     system = Conjecturing(game.model)
-    found = search(system, seed)
+    few_slopes = len(system.solved[0]) <= SEARCHED_SLOPES
+    found = search(system, seed, thorough=few_slopes, samples=CONTINUUM_SAMPLES)
+    found = found if few_slopes else found.with_cap(ONE_START)
     missed, coverage = certify.cover(system, found, certify.structure(system), time_limit)
     searched, found = found, including(system, found, missed)
     coverage = certify.confirmed(coverage, searched, missed, found)
     if not coverage.complete and is_dense(system) and not system.extras_identify:
         found = attractors(found, np.random.default_rng(seed + 1))
     coverage = replace(coverage, complete=coverage.complete and not found.capped)
-    points = ranked(thinned(_judged(system, found)))
-    clash = () if points else conflict(system.base)
-    return with_error_estimates(system, Solution(game.model, points, coverage, found.notes, clash))
+    solution = Solution(game.model, ranked(thinned(_judged(system, found))), coverage, found.notes)
+    return with_error_estimates(system, with_conflict(system.base, solution))
 
 
 @np.errstate(all="ignore")
 def judge_conjectural(game: Checked, z: np.ndarray) -> list[Point | None]:
     system = Conjecturing(game.model)
-    found, rows = polished(system, np.asarray(z, float))
+    found, rows = polished(system, z)
     by_row = dict(zip(rows.tolist(), _judged(system, found), strict=True))
     return [by_row.get(row) for row in range(len(z))]
 
@@ -56,6 +61,9 @@ def _judged(system: Conjecturing, found: Found) -> list[Point]:
         return []
     linear = linearise(system, found.w)
     sides, held = active_sets(linear)
+    if (doubtful := ~found.isolated & sides.any(axis=1)).any():
+        # A nudge off a bound changes the slopes at once, and so can lead away from an isolated point.
+        found = replace(found, isolated=found.isolated | (doubtful & newton(system, found.w).regular))
     movable = system.by_player.spread(~system.conjecturing & ~certify.structure(system).convex)
     replies = best_replies(system.base, found.w[:, : system.base.size], movable=movable) if movable.any() else None
     points = []
@@ -72,8 +80,7 @@ def _with_slopes(system: Conjecturing, point: Point, linear: Linear, row: int) -
     """The point is stable if iterating the slope equations converges: their Jacobian has spectral radius below 1."""
     model, kept = system.model, np.arange(system.slopes.start, system.slopes.stop)
     radius = np.abs(np.linalg.eigvals(np.eye(len(kept)) - linear.block(row, kept))).max()
-    matrix = np.zeros((model.size, model.size))
-    matrix[system.solved] = point.w[kept]
+    matrix = system.matrices(point.w[kept])
     slopes: dict[str, dict[str, Any]] = {}
     for believer, opponent in np.unique(model.owners[np.column_stack(system.solved[::-1])], axis=0):
         block = matrix[np.ix_(model.owners == opponent, model.owners == believer)]

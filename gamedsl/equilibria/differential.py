@@ -38,6 +38,7 @@ def second_order(system: Conjecturing, w: np.ndarray, side: np.ndarray, held: np
     nudged = w.copy()
     nudged[actions] += NUDGE * lengths * np.cos(1.0 + np.arange(model.size) ** 2) * (side[actions] == 0)
     nudged[actions] = np.where((nudged > system.box[0]) & (nudged < system.box[1]), nudged, w)[actions]
+    nudged[system.slopes] *= 1 + NUDGE
     moving = np.flatnonzero(system.conjecturing[model.owners] & ~held[actions])
     if not len(moving):
         return "equilibrium"
@@ -85,7 +86,12 @@ def _columns(system: Conjecturing, w: np.ndarray, entries: np.ndarray, table: np
     def columns(entry: Any, player: Any, concerns: Any, w: Any, params: Any) -> Any:
         move = 1.0 * (jnp.arange(system.model.size) == entry)
         moves = jnp.stack([move, system.along(w, player, move, params)])
-        derivative = jax.linearize(lambda z: system.residual(w.at[system.actions].set(z), params), w[system.actions])[1]
+
+        def conditions(z: Any) -> Any:
+            others = system.base.residual(w[: system.base.size].at[system.actions].set(z), params)[len(z) :]
+            return jnp.concatenate([system.field(z, w[system.prices], w[system.extras], params)[0], others])
+
+        derivative = jax.linearize(conditions, w[system.actions])[1]
         return jax.vmap(derivative)(moves)[:, concerns]
 
     players = system.model.owners[entries]

@@ -9,10 +9,10 @@ from gamedsl import progress
 from gamedsl.equilibria.anticipation import Anticipating
 from gamedsl.equilibria.climb import Climb
 from gamedsl.equilibria.commitments import Commitments
-from gamedsl.equilibria.conflicts import conflict
+from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.judge import described
-from gamedsl.equilibria.linearise import Linear, linearise
+from gamedsl.equilibria.linearise import Linear, is_small, linearise
 from gamedsl.equilibria.merge import distinct, thinned
 from gamedsl.equilibria.reaction import Followers
 from gamedsl.equilibria.search import Found, in_region, including, polished, start_budget
@@ -25,6 +25,8 @@ from gamedsl.model.game import Model
 
 ROUNDS = 3
 REPLY_ROUNDS = 10
+CLIMBERS = 8
+MOST_KINKS = 5
 BRIEF, LONG = 4, 80  # rounds of a climb: for a verdict, and for an optimum that Newton cannot reach
 BEST_OF_SEVERAL = "The followers have several equilibria here, and the leader gets its best."
 ONE_OF_SEVERAL = "The followers have several equilibria here; a leader who deviates is given its worst."
@@ -36,27 +38,29 @@ def leader_system(model: Model) -> Anticipating:
 
 
 @np.errstate(all="ignore")
-def solve_leaders(game: Checked, seed: int) -> Solution:
+def solve_leaders(game: Checked, seed: int, time_limit: float | None = None) -> Solution:
     system = Anticipating(game.model)
     stages = _Stages(system, seed)
     found = including(system, Found.nothing(system), stages.newton_starts())
     points = latest = stages.judged(found)
     for round_ in range(ROUNDS):
         progress.report("following the leaders' deviations", round_, ROUNDS)
-        moves = np.array([point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded])
-        found, latest = stages.extended(found, moves[:32])
+        moves = [point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded]
+        if not moves:
+            break
+        found, latest = stages.extended(found, system.lifted(np.array(moves[:32]))[:, : system.base.size])
         points = points + latest
     if not any(point.verdict == "equilibrium" for point in points):
         points = points + stages.climbed(found, points)
-    notes, clash = found.notes + stages.notes(), () if len(stages.sample) else conflict(system.base)
     coverage = Coverage.of(game.model, found.lower, found.upper)
-    return with_error_estimates(system, Solution(game.model, ranked(thinned(points)), coverage, notes, clash))
+    solution = Solution(game.model, ranked(thinned(points)), coverage, found.notes + stages.notes())
+    return with_error_estimates(system, with_conflict(system.base, solution))
 
 
 @np.errstate(all="ignore")
 def judge_leaders(game: Checked, z: np.ndarray) -> list[Point | None]:
     system = Anticipating(game.model)
-    found, rows = polished(system, np.asarray(z, float))
+    found, rows = polished(system, z)
     by_row = dict(zip(rows.tolist(), _Stages(system, 0).judged(found), strict=True))
     return [by_row.get(row) for row in range(len(z))]
 
@@ -81,11 +85,32 @@ class _Stages:
 
     def newton_starts(self) -> np.ndarray:
         """Where the followers have answered, and also where they have not, since their set may be thin."""
-        return self.system.anticipated(np.vstack([self.sample[: 2 * self.asked], self.guesses[: max(self.unanswered, 1)]]))
+        w = np.vstack([self.sample[: 2 * self.asked], self.guesses[: max(self.unanswered, 1)]])
+        if not (len(self.system.bounded) and len(self.sample) and is_small(self.system)):
+            return self.system.anticipated(w)
+        # Newton seldom finds its way from one piece of the reaction to a corner of another.
+        tops = self._local_tops() if len(self.system.leaders) == 1 else self.sample[:CLIMBERS]
+        return np.vstack([self.system.anticipated(w), self._on_kinks(tops)])
 
-    def extended(self, found: Found, z: np.ndarray) -> tuple[Found, list[Point]]:
+    def _local_tops(self) -> np.ndarray:
+        w = self._footholds(self.sample)
+        w = np.vstack([w[:2], w[2:][np.linspace(0, len(w) - 3, min(CLIMBERS, len(w[2:])), dtype=int)]])
+        if not len(w):
+            return w
+        climb = Climb(Commitments(self.followers, w, np.repeat(self.system.leaders, len(w))))
+        climb.descend()
+        climb.refine(BRIEF)
+        self.known = climb.best.w[:, self.base.actions]
+        return climb.best.w
+
+    def _on_kinks(self, w: np.ndarray) -> np.ndarray:
+        """Starts on none of the nearest kinks, on one, and so on: the leaders' actions can reach as many as they are."""
+        counts = np.arange(1 + min(len(self.system.bounded), self.system.model.leads.sum(), MOST_KINKS))
+        return self.system.anticipated(np.repeat(w, len(counts), axis=0), np.tile(counts, len(w)))
+
+    def extended(self, found: Found, w: np.ndarray) -> tuple[Found, list[Point]]:
         """With the solutions that Newton reaches from these rows, and the verdicts on those that are new."""
-        both = found.joined(including(self.system, Found.nothing(self.system), z))
+        both = found.joined(including(self.system, Found.nothing(self.system), self._on_kinks(w)))
         fresh = both.take(distinct(self.system, both.w, both.blur, len(found.w))[len(found.w) :])
         fresh = fresh if found.isolated.all() else fresh.take(fresh.isolated)
         return found.joined(fresh), self.judged(fresh)
@@ -121,6 +146,7 @@ class _Stages:
         while True:
             climb = Climb(problems, bends)
             climb.explore(self.known)
+            climb.descend()
             climb.refine(rounds)
             if climb.confirm():
                 return climb
@@ -135,7 +161,9 @@ class _Stages:
         moves = [point.deviation for point in points if point.deviation]
         if moves and all(move.unbounded for move in moves) and len(self.system.leaders) == 1:
             return []
-        w, added = self._footholds(np.array([move.z for move in moves]).reshape(-1, self.system.model.size)), []
+        z = np.vstack([self.known, *(move.z for move in moves), self.guesses[:1, self.base.actions]])
+        w = self._footholds(np.vstack([self.followers.answers(self.base.lifted(z), careful=True).w, self.sample]))
+        w, added = w[: 1 if len(self.system.leaders) == 1 else 3], []
         for round_ in range(REPLY_ROUNDS):
             progress.report("searching by the leaders' best replies", round_, REPLY_ROUNDS)
             if not len(w):
@@ -144,7 +172,7 @@ class _Stages:
             gains = climb.gain.reshape(len(w), -1)
             chosen = np.arange(len(w)) * gains.shape[1] + gains.argmax(axis=1)
             w, resting, bounded = climb.best.w[chosen], ~gains.any(axis=1), ~climb.unbounded[chosen]
-            found, latest = self.extended(found, w[bounded][:, self.base.actions])
+            found, latest = self.extended(found, w[bounded])
             added += latest
             if any(point.verdict == "equilibrium" for point in latest):
                 break
@@ -153,16 +181,15 @@ class _Stages:
             w = w[bounded]
         return added
 
-    def _footholds(self, z: np.ndarray) -> np.ndarray:
-        """A few rows to climb from, feasible for every leader: the best, if there is one leader."""
-        answers = self.followers.answers(self.base.lifted(z), careful=True).w if len(z) else self.sample[:0]
-        w, leaders = np.vstack([answers, self.sample]), self.system.leaders
+    def _footholds(self, w: np.ndarray) -> np.ndarray:
+        """The rows, made feasible for every leader. If there is one leader, its best come first."""
+        leaders = self.system.leaders
         for leader in leaders:
             if len(w):
                 moves = Commitments(self.followers, w, np.full(len(w), leader)).tried(w[:, self.base.actions], w, np.arange(len(w)))
                 rows = np.flatnonzero(moves.cost < np.inf)
                 w = moves.w[rows[np.argsort(moves.cost[rows], kind="stable")] if len(leaders) == 1 else rows]
-        return w[: 1 if len(leaders) == 1 else 3]
+        return w
 
     def _unpolished(self, unknowns: np.ndarray) -> list[Point]:
         """Equilibria that meet no first-order condition, and so have no eigenvalues."""

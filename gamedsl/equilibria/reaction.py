@@ -6,18 +6,23 @@ deviations then tests each answer, and where it finds a better reply the followe
 
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
+from gamedsl.compiler.lower import Params
+from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.flow import flow
 from gamedsl.equilibria.anticipation import Anticipating
 from gamedsl.equilibria.deviations import Replies, best_replies
 from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import start_budget
+from gamedsl.equilibria.search import PACES, start_budget
 from gamedsl.equilibria.starts import reach, starts
 from gamedsl.proofs.structure import structure
 
 TRIES = 6
 REPAIRS = 3
-ITERATIONS = 30
+ITERATIONS, FLOW_ITERATIONS = 30, 30
 ALIKE = 1e-4
 
 
@@ -27,6 +32,20 @@ class Answers:
     asked: np.ndarray  # the row of leaders' actions that each answers; a row may have none, or several
 
 
+class SecondStage(System):
+    """The simultaneous game's conditions, with no force and no bound on the first stage's unknowns: `flow` leaves them."""
+
+    name = "second stage"
+
+    def __init__(self, system: Anticipating) -> None:
+        super().__init__(system.model, system.params)
+        self.base, self.free, self.extra_count = system.base, system.second, system.base.extra_count
+        self.box = np.where(self.free, self.base.box[0], -np.inf), np.where(self.free, self.base.box[1], np.inf)
+
+    def residual(self, w: Array, params: Params) -> Array:
+        return jnp.where(self.free, self.base.residual(w, params), 0.0)
+
+
 class Followers:
     """A careful call uses several starts and tests every answer. It also shows which of the two the others need."""
 
@@ -34,7 +53,7 @@ class Followers:
         self.system, self.base, self.rng = system, system.base, rng
         self.convex = bool(structure(system.model).convex[system.followers].all())
         self.tries = int(np.clip(start_budget(self.base) // 2, 1, TRIES))
-        self.several = self.misleading = False
+        self.several = self.misleading = self.stubborn = False
         self.seen = np.zeros((0, self.base.size))  # first-order answers, as starts on other branches
 
     def answers(self, w: np.ndarray, careful: bool = False) -> Answers:
@@ -42,6 +61,13 @@ class Followers:
         tries = self.tries if careful or self.several or self.misleading else 1
         asked = np.tile(np.arange(len(w)), tries)
         ended, converged = self._solved(self._guesses(w, tries), np.zeros((len(asked), self.system.model.size), bool))
+        lost = np.flatnonzero(~converged[: len(w)])
+        if len(lost) and (careful or self.stubborn):
+            # Newton alone cannot find the active set of a linear program, for one.
+            inside = flow(SecondStage(self.system), w[lost], np.full(len(lost), PACES[0]), FLOW_ITERATIONS)
+            inside = np.where(self.system.second, inside, w[lost])
+            ended[lost], converged[lost] = self._solved(inside, np.zeros((len(lost), self.system.model.size), bool))
+            self.stubborn |= bool(converged[lost].sum() > len(w) / 20)
         found = self._distinct(Answers(ended[converged], asked[converged]))
         if careful and not len(self.seen):
             self.seen = found.w
