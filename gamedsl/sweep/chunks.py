@@ -2,29 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System, rows_of
 from gamedsl.equilibria.corners import has_corners
 from gamedsl.equilibria.deviations import Replies
 from gamedsl.equilibria.judge import verdicts
 from gamedsl.equilibria.kinks import on_kinks
 from gamedsl.equilibria.linearise import is_dense, linearise
-from gamedsl.equilibria.sensitivity import quantities
 from gamedsl.equilibria.solution import Point, ranked
 from gamedsl.equilibria.solve import judge, solve, system_of
 from gamedsl.equilibria.stability import active_sets, spectra_arrays
 from gamedsl.equilibria.starts import reach
-from gamedsl.errors import Diagnostic, GameError
 from gamedsl.language.check import Checked
-from gamedsl.results import Outcome
 from gamedsl.sweep.axes import Grid
+from gamedsl.sweep.cells import Values, game_at, in_search, outcome_of, values_at
 from gamedsl.sweep.cluster import Portable
 from gamedsl.sweep.convex import convex_throughout
-from gamedsl.sweep.roots import MOST_ROOTS, Located, Search, in_search
+from gamedsl.sweep.roots import MOST_ROOTS, Located, Search
 
 FEW_CELLS = 64  # up to here each cell gets all of `solve`, its proofs included
 CHUNK_NUMBERS = 400_000
@@ -43,16 +39,13 @@ class Table:
     eigenvalues: np.ndarray  # filled up with NaN
     sides: np.ndarray
     on_kink: np.ndarray
-    values: dict[str, dict[str, np.ndarray]]  # the objectives, the reports and the multipliers
+    values: Values
     replies: Replies | None  # None where convexity proves every verdict
 
     def point(self, system: System, row: int) -> Point:
         model, z, eigenvalues = system.model, self.w[row, system.actions], self.eigenvalues[row]
-        objectives = {role.name: self.values["objectives"][role.name] for role in model.roles}
-        reports = {name: self.values["reports"][name] for name in model.reports}
         return Point(
-            **vars(Outcome(self.w[:, system.actions], {}, objectives, reports).row(row))
-            | {"actions": model.unflatten(z)},
+            **vars(outcome_of(model, self.w[:, system.actions], self.values).row(row)),
             w=self.w[row],
             verdict=self.verdict[row].decode(),
             stability=self.stability[row].decode(),
@@ -103,22 +96,6 @@ class Job:
     cells: range
     seed: int
     hints: tuple[np.ndarray, np.ndarray] | None = field(default=None, repr=False)  # cells, and rows of w near roots
-
-
-def game_at(game: Checked, grid: Grid, values: np.ndarray) -> Checked:
-    """The game checked again with one value an axis, so that a value which spoils it is refused."""
-    try:
-        if (
-            len(whole := {axis.name: value for axis, value in zip(grid.axes, values, strict=True) if not axis.at})
-            == 1
-            < len(values)
-        ):
-            game = game.with_params(whole)  # the array whose entry is varied may follow it
-        grid.require_entries(game.model.params)
-        return game.with_params(grid.changes(game.model.params, values))
-    except GameError as error:
-        cause = Diagnostic(f"the game is not valid at {grid.text(values)}", remedy="Vary it over other values.")
-        raise GameError.gather([*error.diagnostics, cause]) from None
 
 
 def is_batched(system: System, grid: Grid) -> bool:
@@ -190,12 +167,3 @@ def _judged(search: Search, roots: Located) -> Table:
         values=values_at(system, roots.w, varied),
         replies=None if convex.all() else judged.replies,
     )
-
-
-def values_at(system: System, w: np.ndarray, varied: Any) -> dict[str, dict[str, np.ndarray]]:
-    def evaluate(w: Any, varied: Any, params: Any) -> Any:
-        values = quantities(system, w, system.merged(varied, params))
-        del values["actions"]
-        return values | {"multipliers": system.functions.multipliers(w[system.prices])}
-
-    return program((*system.key, "values"), evaluate, (0, 0, None))(w, varied, system.resident_params)

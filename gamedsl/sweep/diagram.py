@@ -9,15 +9,14 @@ from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.linearise import is_dense
 from gamedsl.equilibria.solve import judge  # noqa
 from gamedsl.equilibria.stability import stability_of
-from gamedsl.results import Outcome
 from gamedsl.sweep.axes import Axis, Grid
-from gamedsl.sweep.chunks import values_at
+from gamedsl.sweep.cells import in_search, outcome_of, values_at, varied_params
 from gamedsl.sweep.continuation import Atlas, Stretch
 from gamedsl.sweep.events import Happening
 from gamedsl.sweep.family import GameFamily
 from gamedsl.sweep.isolas import anywhere
 from gamedsl.sweep.results import Branch, Event
-from gamedsl.sweep.roots import Search, in_search, varied_params
+from gamedsl.sweep.roots import Search
 
 SCOUTS = 211  # values of the param that are searched afresh, however few the samples are
 AT_END = 1e-8
@@ -75,10 +74,8 @@ class Diagram:
         y = np.where(np.abs(node.y) < 1e-9 * node.scale, 0.0, node.y)
         digits = 12 - int(np.log10(node.scale[-1]))
         value = np.clip([round(float(y[-1]), digits)], self.low, self.high)
-        values = values_at(self.system, y[None, :-1], varied_params(self.system, self.grid, value[None]))
-        z = y[None, self.system.actions]
-        objectives = {role.name: values["objectives"][role.name] for role in model.roles}
-        outcome = Outcome(z, model.unflatten(z), objectives, {name: values["reports"][name] for name in model.reports})
+        values = values_at(self.system, y[None, :-1], varied_params(model, self.grid, value[None]))
+        outcome = outcome_of(model, y[None, self.system.actions], values)
         words = WORDS.get(happening.kind) or self._bound_words(happening)
         return Event(happening.kind, self.grid.named(value), outcome.row(0), words)
 

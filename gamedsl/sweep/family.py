@@ -12,8 +12,8 @@ from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.stability import on_unblocked
 from gamedsl.sweep.axes import Grid
+from gamedsl.sweep.cells import in_search
 from gamedsl.sweep.curves import FREE, LOWER, UPPER, Linearised, Node
-from gamedsl.sweep.roots import in_search
 
 FARTHEST = 1e7  # scales from the known solutions, where a curve counts as gone to infinity
 

@@ -11,7 +11,8 @@ from gamedsl.equilibria.linearise import linearise
 from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.search import start_budget
 from gamedsl.sweep.axes import Grid
-from gamedsl.sweep.roots import cell_starts, varied_params
+from gamedsl.sweep.cells import varied_params
+from gamedsl.sweep.roots import cell_starts
 
 ITERATIONS = 30
 DIFFERENCE = 1e-7  # of the range: a rough slope in the param is enough, since the roots are polished without it
@@ -24,10 +25,10 @@ def anywhere(system: System, grid: Grid, seed: int) -> tuple[np.ndarray, np.ndar
     count, span = start_budget(system) // 2, high - low
     t, w = np.linspace(low, high, count), cell_starts(system, np.zeros(1, int), count, seed + 2)
     for _ in range(ITERATIONS):
-        varied = varied_params(system, grid, t[:, None])
+        varied = varied_params(system.model, grid, t[:, None])
         lower, upper = system.row_bounds(varied, count)
         here = linearise(system, w := np.clip(w, lower, upper), varied)
-        ahead = linearise(system, w, varied_params(system, grid, t[:, None] + DIFFERENCE * span))
+        ahead = linearise(system, w, varied_params(system.model, grid, t[:, None] + DIFFERENCE * span))
         lengths, forces = here.units.lengths, here.units.forces
         free = ~(((w == lower) & (here.values > 0)) | ((w == upper) & (here.values < 0)))
         slopes = [here.dense() * (free * lengths)[:, None], (ahead.values - here.values)[..., None] / DIFFERENCE]
@@ -38,6 +39,6 @@ def anywhere(system: System, grid: Grid, seed: int) -> tuple[np.ndarray, np.ndar
         w, t = w - step[:, :-1] * lengths, np.clip(t - step[:, -1] * span, low, high)
         if np.quantile(np.abs(step).max(axis=1), 0.98) < 1e-9:
             break
-    roots = newton(system, w, varied_params(system, grid, t[:, None]), iterations=8)
+    roots = newton(system, w, varied_params(system.model, grid, t[:, None]), iterations=8)
     kept = roots.converged & roots.regular & ~roots.flat
     return t[kept], roots.w[kept]

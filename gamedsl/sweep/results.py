@@ -1,11 +1,14 @@
 """The answers of `sweep` and of `run --vary`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
+from gamedsl.dynamics.runs import STATUSES, RuleRuns, Run, Runs
+from gamedsl.equilibria.solution import Point
 from gamedsl.model.game import Model
 from gamedsl.results import Outcome, Result, plain
 from gamedsl.sweep.axes import Grid
@@ -16,7 +19,7 @@ Kind = Literal["fold", "hopf", "branch", "bound"]
 @dataclass(frozen=True, eq=False)
 class Sample:
     params: dict[str, float]
-    points: list[Any]  # as in solve
+    points: list[Point]
 
     def to_dict(self) -> dict[str, Any]:
         return plain({"params": self.params, "points": self.points})
@@ -24,7 +27,7 @@ class Sample:
     def records(self) -> Iterator[dict[str, Any]]:
         """A sample without points has a row too, with no verdict."""
         for row in [point.record() for point in self.points] or [{"verdict": None}]:
-            yield {f"param {label}" if label in row else label: value for label, value in self.params.items()} | row
+            yield _with_params(self.params, row)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,21 +90,58 @@ class Sweep(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunMap(Result):
-    """How learning ends. Every array has the axes (rule, *grid.shape, start)."""
+    """How learning ends in each cell. The arrays have the axes (rule, *grid.shape, start)."""
 
     model: Model
     grid: Grid
-    rules: tuple[str, ...]
-    status: np.ndarray
-    steps: np.ndarray
-    z: np.ndarray  # the final actions, along one more axis
+    blocks: tuple[tuple[RuleRuns, ...], ...]  # for each rule, its runs by cell and start: in one block, or one a cell
+    varies_rate: bool
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        return tuple(blocks[0].rule for blocks in self.blocks)
+
+    @cached_property
+    def status(self) -> np.ndarray:
+        return np.array(STATUSES)[self._gathered("codes")]
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        return self._gathered("steps")
+
+    def _gathered(self, name: str) -> np.ndarray:
+        rows = [getattr(block, name) for blocks in self.blocks for block in blocks]
+        return np.concatenate(rows).reshape(len(self.blocks), *self.grid.shape, -1)
 
     def share(self, status: str = "converged") -> np.ndarray:
         """The share of the starts that end in this way, for each rule and cell."""
         return np.mean(self.status == status, axis=-1)
 
+    def runs(self, cell: int) -> list[Run]:
+        """Those of one cell, by rule and then by start."""
+        count, found = self.steps.shape[-1], []
+        for blocks in self.blocks:
+            block, first = (blocks[0], cell * count) if len(blocks) == 1 else (blocks[cell], 0)
+            found += [block.run(first + start) for start in range(count)]
+        return [replace(run, rate=self._params(cell)["rate"]) for run in found] if self.varies_rate else found
+
+    def _params(self, cell: int) -> dict[str, float]:
+        return self.grid.named(self.grid.values(cell))
+
     def to_dict(self) -> dict[str, Any]:
-        return {}
+        samples = [{"params": self._params(cell), "runs": self.runs(cell)} for cell in range(self.grid.size)]
+        return plain({"samples": samples})
 
     def records(self) -> Iterator[dict[str, Any]]:
-        return iter(())
+        """Where a size is varied, the columns are those of the largest game."""
+        widest = max((block for blocks in self.blocks for block in blocks), key=lambda block: block.model.size)
+        blank, count = dict.fromkeys(next(Runs(widest.model, (widest,)).records())), self.steps.shape[-1]
+        for blocks in self.blocks:
+            rows = (row for block in blocks for row in Runs(block.model, (block,)).records())
+            for number, row in enumerate(rows):
+                start = {"run start" if "run start" in row else "start": number % count + 1}
+                yield _with_params(self._params(number // count), blank | row | start)
+
+
+def _with_params(params: dict[str, float], row: dict[str, Any]) -> dict[str, Any]:
+    return {f"param {label}" if label in row else label: value for label, value in params.items()} | row

@@ -13,9 +13,8 @@ from gamedsl.equilibria.continua import SATURATING
 from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.search import start_budget
 from gamedsl.equilibria.starts import starts
-from gamedsl.model.evaluate import constant
-from gamedsl.model.game import Model
 from gamedsl.sweep.axes import Grid
+from gamedsl.sweep.cells import varied_params
 from gamedsl.sweep.sprint import can_sprint, sprint
 
 SPRINT_STARTS = 32  # for each cell
@@ -44,26 +43,6 @@ class Located:
         )
 
 
-def varied_params(system: System, grid: Grid, values: np.ndarray) -> dict[str, np.ndarray]:
-    """The params that the grid changes, with one row for each row of values."""
-    varied: dict[str, np.ndarray] = {}
-    for axis, column in zip(grid.axes, values.T, strict=True):
-        if axis.name not in varied:
-            varied[axis.name] = np.repeat(system.model.params[axis.name][None], len(values), axis=0)
-        varied[axis.name][:, *axis.at] = column
-    return varied
-
-
-def in_search(model: Model, z: np.ndarray, room: np.ndarray | float = 0.0) -> np.ndarray:
-    """Which rows obey the `search` statements. The bounds are left out, since they may move with the grid."""
-    inside, room = np.ones(len(z), bool), np.broadcast_to(room + 1e-9 * np.abs(z), z.shape)
-    for action in model.actions:
-        if action.search:
-            low, high = (constant(end, model.params).ravel() for end in action.search)
-            inside &= ((z + room)[:, action.part] >= low).all(axis=1) & ((z - room)[:, action.part] <= high).all(axis=1)
-    return inside
-
-
 def cell_starts(system: System, cells: np.ndarray, count: int, seed: int) -> np.ndarray:
     """`count` starts for each cell in turn. Neighbours get different ones."""
     rng = np.random.default_rng(seed)
@@ -77,7 +56,7 @@ class Search:
     def __init__(self, system: System, grid: Grid, cells: range, seed: int) -> None:
         self.system, self.grid, self.seed = system, grid, seed
         self.cells = np.arange(cells.start, cells.stop)
-        self.varied: Varied = varied_params(system, grid, grid.values(self.cells))
+        self.varied: Varied = varied_params(system.model, grid, grid.values(self.cells))
         self.sprints = can_sprint(system) and grid.size >= SPRINT_CELLS
         self.saturates = any(term.op in SATURATING and term.names("action") for term in system.terms)
         self.known = Located(np.zeros(0, int), np.zeros((0, system.size)), np.zeros(0), np.zeros(0, bool))

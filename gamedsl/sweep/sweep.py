@@ -2,7 +2,6 @@
 
 import bisect
 import hashlib
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -10,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from gamedsl import limits, progress
+from gamedsl import progress
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.solve import check_options, system_of
 from gamedsl.errors import GameError
 from gamedsl.language.check import Checked
 from gamedsl.sweep.axes import Grid, read_grid
-from gamedsl.sweep.chunks import Chunk, Job, cells_per_chunk, game_at, solved
+from gamedsl.sweep.cells import central_game
+from gamedsl.sweep.chunks import Chunk, Job, cells_per_chunk, solved
 from gamedsl.sweep.cluster import Portable, mapping
 from gamedsl.sweep.diagram import Diagram
 from gamedsl.sweep.journal import Journal
@@ -41,7 +41,7 @@ def sweep(
     if not isinstance(out, str | Path | None):
         raise GameError(f"`out` must be a path, not {type(out).__name__}")
     grid = read_grid(game, {**(vary or {}), **ranges}, points)
-    central = _central(game, grid)
+    central = central_game(game, grid)
     system = system_of(central.model)
     journal = None if out is None else Journal(out, _identity(game, grid, seed), lambda c: _records(system, grid, c))
     followed = len(grid.axes) == 1 and grid.axes[0].continuous and not grid.reshapes(game.model)
@@ -63,20 +63,6 @@ def sweep(
         journal.finish()
     kinds = map(np.concatenate, zip(*(part for chunk in chunks for part in chunk.kinds()), strict=True))
     return Sweep(game.model, grid, Samples(system, grid, chunks), *kinds, events, branches, tuple(notes))
-
-
-def _central(game: Checked, grid: Grid) -> Checked:
-    """The game at the middle cell, once the corners are known to be valid games."""
-    if grid.reshapes(game.model):
-        if grid.size > limits.SWEEP_REBUILDS:
-            message = f"a sweep over sizes can have {limits.SWEEP_REBUILDS:,} samples, not {grid.size:,}"
-            raise GameError(message, remedy="Use fewer `--points`.")
-        for cell in range(min(grid.size, 64)):
-            game_at(game, grid, grid.values(cell))
-        return game
-    for corner in itertools.product(*({axis.values.min(), axis.values.max()} for axis in grid.axes)):
-        game_at(game, grid, np.array(corner))
-    return game_at(game, grid, np.array([axis.values[len(axis.values) // 2] for axis in grid.axes]))
 
 
 def _jobs(game: Portable, system: System, grid: Grid, seed: int, diagram: Diagram | None, done: int) -> Iterator[Job]:
