@@ -78,7 +78,7 @@ def warm(firms=200):
 
     def built():
         slopes = list(unit * (costs - 100))
-        return GNEP_LQ([1] * firms, curvatures, slopes, lb=np.zeros(firms), variational=True, solver="dr_daqp")
+        return GNEP_LQ([1] * firms, curvatures, slopes, A=-unit, b=np.zeros(firms), variational=True, solver="dr_daqp")
 
     ready = built()
     assert np.allclose(ready.solve().x, ours(), atol=1e-5)

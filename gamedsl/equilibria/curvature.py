@@ -18,7 +18,7 @@ class Curvature:
     downward: np.ndarray  # for some player, on a direction that no active constraint blocks
     direction: np.ndarray  # the most downward one, as long as the actions' reach
     fall: np.ndarray  # of the cost over that length, to second order
-    stakes: np.ndarray  # the size of each player's second-order terms; infinite where the test is silent
+    share: np.ndarray  # the part of the actions' reach over which the costs are anything like quadratic
 
 
 @np.errstate(all="ignore")
@@ -27,7 +27,7 @@ def curvature(linear: Linear) -> Curvature:
     system, count = linear.system, len(linear.w)
     z, owners, nothing = linear.w[:, system.actions], system.model.owners, np.zeros(count, bool)
     if linear.matrix is None or any(term.op == "fixed" for term in system.terms):
-        return Curvature(nothing, nothing, np.zeros_like(z), np.zeros(count), np.full((count, 1), np.inf))
+        return Curvature(nothing, nothing, np.zeros_like(z), np.zeros(count), np.ones(count))
     lengths = reach(system, z)
     scaled = linear.matrix[:, system.actions, system.actions] * lengths[:, :, None] * lengths[:, None, :]
     pulls = np.abs(linear.values[:, system.actions] * lengths)
@@ -45,8 +45,11 @@ def curvature(linear: Linear) -> Curvature:
     doubt = np.where(owners[:, None] == owners, linear.drift * lengths[:, :, None] * lengths[:, None, :], 0.0)
     doubt = DECISIVE + (doubt.max(axis=2) / np.where(stakes > 0, stakes, 1.0) * ~held[:, system.actions]).max(axis=1)
     upward, downward = least > doubt, lowest < -doubt
-    sizes = np.where((upward | downward)[:, None], system.by_player.sum(np.abs(scaled).sum(axis=2) + pulls), np.inf)
-    return Curvature(upward, downward, vectors * lengths, fall, np.where(sizes > 0, sizes, np.inf))
+    bending = (linear.drift * lengths[:, None, :]).max(axis=2) / np.abs(scaled / lengths[:, :, None]).max(axis=2)
+    share = np.fmin(100 * linear.blur / np.nan_to_num(bending).max(axis=1), 1.0)
+    return Curvature(
+        upward, downward, vectors * lengths, fall, np.where(upward | downward, np.maximum(share, 1e-8), 1.0)
+    )
 
 
 def _least(

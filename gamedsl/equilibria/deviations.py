@@ -47,11 +47,11 @@ def best_replies(
     varied: Varied | None = None,
     movable: np.ndarray | None = None,
     leads: np.ndarray | None = None,
-    stakes: np.ndarray | None = None,
+    shares: np.ndarray | None = None,
 ) -> Replies:
     """Only the entries of z that are `movable` change.
 
-    For each row, `leads` has a promising small move, and `stakes` the size of the terms in each player's cost.
+    For each row, `leads` has a promising small move, and `shares` the part of the actions' reach that counts as near.
     """
     affordable = SAMPLE_WORK / (system.work + 20 * system.model.size) / np.sqrt(max(len(w), 1))
     samples = int(np.clip(affordable, 24, SAMPLES if len(w) <= 64 else SAMPLES // 3))
@@ -61,7 +61,7 @@ def best_replies(
         progress.report("searching for deviations", first, len(w))
         rows = np.arange(first, min(first + width, len(w)))
         search = _Search(
-            system, w[rows], rows_of(varied, rows), movable, samples, None if stakes is None else stakes[rows]
+            system, w[rows], rows_of(varied, rows), movable, samples, None if shares is None else shares[rows]
         )
         parts.append(search.run(None if leads is None else leads[rows]))
     return Replies(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Replies)))
@@ -83,19 +83,20 @@ class _Search:
         varied: Varied,
         movable: np.ndarray | None,
         samples: int,
-        stakes: np.ndarray | None = None,
+        shares: np.ndarray | None = None,
     ) -> None:
         self.system, self.descent, self.players, self.samples = system, Descent(system), system.by_player, samples
         self.rng, self.z = np.random.default_rng(0), w[:, system.actions]
         lower, upper = (end[:, system.actions] for end in system.row_bounds(varied, len(w)))
         prices = np.nan_to_num(w[:, system.prices][:, system.functions.faced_rows])
         ones = np.ones((len(w), self.players.count))
-        problems = Problems(self.z, varied, lower, upper, reach(system, self.z), ones, np.ones_like(prices), prices)
+        self.reach = reach(system, self.z)
+        lengths = self.reach if shares is None else shares[:, None] * self.reach
+        problems = Problems(self.z, varied, lower, upper, lengths, ones, np.ones_like(prices), prices)
         here = self.descent.evaluate(self.z, problems, 1.0)
         self.base, self.gaps = here.costs, here.gaps
         self.problems = self._measured(problems)
-        self.stakes = self.problems.stakes if stakes is None else np.minimum(stakes, self.problems.stakes)
-        self.rounding = 2e-14 * np.abs(self.base) + 1e-13 * self.stakes + 3 * self._rounding()
+        self.rounding = 2e-14 * np.abs(self.base) + 1e-13 * self.problems.stakes + 3 * self._rounding()
         if movable is not None:
             lower, upper = np.where(movable, lower, self.z), np.where(movable, upper, self.z)
             self.problems = replace(self.problems, lower=lower, upper=upper)
@@ -193,7 +194,8 @@ class _Search:
         hull = (lower.min(axis=0, initial=np.inf), upper.max(axis=0, initial=-np.inf))
         anywhere = starts(system, count, rng, hull)[rng.permutation(count), None]
         scales = 10 ** (rng.uniform(-1, 1, (count, 1, 1)) * rng.choice([1, 1, 4], (count, 1, 1)))
-        around = self.z + scales * self.problems.lengths * rng.standard_normal(shape)
+        lengths = np.where(rng.random((count, 1, 1)) < 0.5, self.reach, self.problems.lengths)
+        around = self.z + scales * lengths * rng.standard_normal(shape)
         copied = self.z[:, rng.integers(shape[2], size=(count, shape[2]))].swapaxes(0, 1)
         kind = rng.random((count, 1, 1))
         own = np.select([kind < 0.5, kind < 0.92, kind < 0.96], [anywhere, around, copied], -self.z)
@@ -209,7 +211,7 @@ class _Search:
         points, own, gains, gaps = points[rows], own[rows], gains[rows], values.gaps[rows]
         distances = self.descent.distances(own, self.z[points], problems.lengths[points])
         broken = self.descent.violations(gaps, problems.spans[points])
-        noise = self.rounding[points] + self.stakes[points] * (1e-11 * distances + 1e3 * broken)
+        noise = self.rounding[points] + self.problems.stakes[points] * (1e-11 * distances + 1e3 * broken)
         if gaps.size:
             # A constraint that is met only up to rounding is worth its price for each unit of that.
             leeway = np.abs(self.gaps[points]) + np.minimum(np.abs(gaps), FEASIBLE * problems.spans[points])

@@ -26,6 +26,7 @@ def flow(system: System, starts: np.ndarray, paces: np.ndarray, iterations: int 
     first = linearise(system, w).units
     stakes = first.forces * first.lengths
     duals = np.where(bounded, stakes / (SIGNS * (w - ends)), 0.0)
+    fraction = np.ones((len(w), 1))
     for iteration in range(iterations):
         linear = linearise(system, w)
         usable = (linear.defined & np.isfinite(linear.values).all(axis=1))[:, None]
@@ -33,7 +34,10 @@ def flow(system: System, starts: np.ndarray, paces: np.ndarray, iterations: int 
         gaps = np.where(bounded, np.maximum(SIGNS * (w - ends), 1e-300), 1.0)
         damping = 2 * paces[:, None] ** iteration
         level = (gaps * duals / stakes).sum(axis=(0, 2)) / np.maximum(bounded.sum(axis=(0, 2)), 1)
-        push = bounded * np.maximum(0.2 * level[:, None], 1e-12) * stakes / gaps
+        # The barrier may not fall ahead of the imbalance of forces, or the steps jam against the bounds.
+        imbalance = np.abs(np.nan_to_num((linear.values - (SIGNS * duals).sum(axis=0)) / units.forces)).clip(max=1)
+        level = np.maximum((0.1 + 0.6 * (1 - fraction) ** 2) * level[:, None], imbalance.mean(axis=1, keepdims=True))
+        push = bounded * np.maximum(level, 1e-14) * stakes / gaps
         shift = damping + (duals / gaps).sum(axis=0) * units.lengths / units.forces
         right = np.where(usable, (SIGNS * push).sum(axis=0) - linear.values, 0.0) / units.forces
         move = solve_free(linear, units, free & usable, right, shift)[0]

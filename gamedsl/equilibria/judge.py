@@ -37,12 +37,14 @@ def verdicts(linear: Linear, convex: np.ndarray | None = None, rough: np.ndarray
     upward, downward = bend.upward & ~rough, bend.downward & ~rough
     leads = np.where(downward[:, None], bend.direction, np.abs(bend.direction) + np.abs(z) * (bend.direction == 0))
     replies = best_replies(
-        system, linear.w, linear.varied, None if convex is None else ~convex[owners], leads, bend.stakes
+        system, linear.w, linear.varied, None if convex is None else ~convex[owners], leads, bend.share
     )
     for row in np.flatnonzero(downward & ~replies.gain.any(axis=1)):
         # A large constant in a cost can hide a small gain from its values, but not from its curvature.
-        replies.gain[row, owners[np.abs(bend.direction[row]).argmax()]] = bend.fall[row] * RADII[1] ** 2
-        replies.own[row] = z[row] + RADII[1] * bend.direction[row]
+        replies.gain[row, owners[np.abs(bend.direction[row]).argmax()]] = (
+            bend.fall[row] * (RADII[1] * bend.share[row]) ** 2
+        )
+        replies.own[row] = z[row] + RADII[1] * bend.share[row] * bend.direction[row]
     # Where the curvature is 0, a cost may need room to show that it falls: think of −x⁶.
     tiny, small, moderate = replies.nearby.T
     falls = downward | tiny | (~upward & (small | (moderate & is_smooth(system))))
@@ -81,7 +83,7 @@ def judged(
 ) -> list[Point]:
     if not len(found.w):
         return []
-    linear = linearise(system, found.w)
+    linear = replace(linearise(system, found.w), blur=np.maximum(10 * found.blur, 1e-9))
     result = verdicts(linear, convex, rough)
     return [
         replace(point, verdict=result.verdict[row].item(), deviation=result.replies.deviation(system, row, point.z))

@@ -72,6 +72,7 @@ class Linear:
     values: np.ndarray
     costs: np.ndarray  # each player's objective
     matrix: np.ndarray | None
+    blur: np.ndarray | float = 3e-5  # the relative distance within which each row may miss its root
 
     def take(self, rows: np.ndarray) -> "Linear":
         matrix = None if self.matrix is None else self.matrix[rows]
@@ -108,9 +109,11 @@ class Linear:
 
     @cached_property
     def drift(self) -> np.ndarray:
-        """How much the actions' Jacobian changes within the distance at which rounding can hide a multiple root."""
+        """How much the actions' Jacobian changes within the blur: at a multiple root, by more than its size."""
         system, w, actions = self.system, self.w.copy(), self.system.actions
-        w[:, actions] += 3e-5 * reach(system, w[:, actions]) * np.cos(1.0 + np.arange(actions.stop) ** 2)
+        w[:, actions] += (
+            np.reshape(self.blur, (-1, 1)) * reach(system, w[:, actions]) * np.cos(1.0 + np.arange(actions.stop) ** 2)
+        )
         w = np.clip(w, *system.row_bounds(self.varied, len(w)))
         return np.abs(linearise(system, w, self.varied).dense() - self.dense())[:, actions, actions]
 
@@ -133,7 +136,9 @@ class Linear:
             holders = np.concatenate([*simplex_owners, system.functions.holders])
             stakes = np.where(holders == SHARED, stakes.mean(axis=1, keepdims=True), stakes[:, holders])
             lengths[:, duals] += stakes / np.where(flat, 1.0, forces)[:, duals]
-        return Units(lengths, np.where(flat, 1.0, forces), flat)
+            if self.matrix is not None:
+                forces = self._magnitudes(lengths)
+        return Units(lengths, np.where(forces < UNDERFLOW, 1.0, forces), flat)
 
     def _magnitudes(self, lengths: np.ndarray) -> np.ndarray:
         """The size of the terms in each condition: |F| + |J| lengths, or an estimate of it."""

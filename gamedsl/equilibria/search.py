@@ -8,7 +8,7 @@ from gamedsl import limits, progress
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.continua import examine
 from gamedsl.equilibria.flow import flow
-from gamedsl.equilibria.linearise import is_small
+from gamedsl.equilibria.linearise import is_small, linearise
 from gamedsl.equilibria.merge import SAME, distinct, spread_out
 from gamedsl.equilibria.newton import Roots, newton
 from gamedsl.equilibria.starts import first_start, reach, starts, starts_near
@@ -91,12 +91,21 @@ def search(
         found = including(
             system,
             found,
-            system.lifted(np.vstack([near, starts(system, count // 2, rng)]), rng),
+            _priced(system, np.vstack([near, starts(system, count // 2, rng)]), rng),
             hasty=len(found.w) > 0,
         )
         if found.capped or (found.isolated.sum() + (len(found.w) > 0) == known and tried >= 8 * known):
             return found
     return found.with_cap(f"The search stopped after {tried:,} starts, while they were still finding new points.")
+
+
+def _priced(system: System, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rows of w, half of them with random multipliers: from 0, Newton sees no curvature in the constraints."""
+    w = system.lifted(z, rng)
+    if system.functions.rows:
+        sizes = np.nan_to_num(linearise(system, w).units.lengths[:, system.prices], posinf=0.0)
+        w[:, system.prices] = sizes * rng.standard_normal(sizes.shape) * (rng.random((len(w), 1)) < 0.5)
+    return w
 
 
 def attractors(found: Found, rng: np.random.Generator) -> Found:

@@ -1,0 +1,111 @@
+"""The search and the verdicts on their own, with no proof to make up for what they miss."""
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+import gamedsl
+from gamedsl.equilibria.descent import onto_simplex
+from gamedsl.equilibria.judge import judged
+from gamedsl.equilibria.kinks import nash_system
+from gamedsl.equilibria.krylov import gmres, ritz_pairs
+from gamedsl.equilibria.newton import newton
+from gamedsl.equilibria.search import search
+from gamedsl.equilibria.solve import judge
+
+WELLS = """
+param unit = [1, 1]
+param centre = [0, 0]
+param weight = [1, 1]
+param offset = 0
+player a: x
+player b: y
+let u = (x - centre[1]) / unit[1]
+let v = (y - centre[2]) / unit[2]
+cost a = offset + weight[1]*((u^2 - 1)^2 - u*v)
+payoff b = offset - weight[2]*((v^2 - 1)^2 - u*v)
+"""
+
+
+def points(game):
+    system = nash_system(game.model)
+    return judged(system, search(system))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"unit": [1e6, 1e6], "weight": [1e8, 1e-8]},
+        {"unit": [1e-6, 1e-6]},
+        {"unit": [1e6, 1e-6]},
+        {"centre": [1000, -500], "offset": 1e9},
+        {"centre": [1e6, 2e6]},
+    ],
+    ids=str,
+)
+def test_answers_do_not_depend_on_units(change):
+    def summary(game):
+        places = [((point.z - game.params["centre"]) / game.params["unit"], point) for point in points(game)]
+        return sorted((*np.round(place, 5), point.verdict, point.stability) for place, point in places)
+
+    plain = summary(gamedsl.parse(WELLS))
+    assert [sum(row[2] == verdict for row in plain) for verdict in ("equilibrium", "local", "stationary")] == [2, 2, 5]
+    assert summary(gamedsl.parse(WELLS, **change)) == plain
+
+
+def test_a_zero_sum_matrix_game_has_the_value_of_its_linear_program():
+    game = gamedsl.parse(
+        "param A = randn(25, 25, seed = 2)\nplayer a: p in simplex(25)\nplayer b: q in simplex(25)\n"
+        "cost a = p @ A @ q\npayoff b = p @ A @ q"
+    )
+    system, ones = nash_system(game.model), np.ones((25, 1))
+    (point,) = judged(system, search(system, thorough=False))
+    rows = {"A_ub": np.hstack([game.params["A"].T, -ones]), "b_ub": np.zeros(25), "A_eq": [[1] * 25 + [0]], "b_eq": [1]}
+    value = linprog([0] * 25 + [1], bounds=[(0, None)] * 25 + [(None, None)], **rows).fun
+    assert point.verdict == "equilibrium" and point.objectives["a"] == pytest.approx(value)
+
+
+def test_rounding_in_a_shared_constraint_is_no_gain():
+    (point,) = points(
+        gamedsl.parse(
+            "param v = linspace(1, 2, 20)\nplayer u[i in 1..20]: x[i] >= 0\n"
+            "payoff u[i] = v[i]*log(1 + x[i]) - 0.01*x[i]*sum(x)\nconstraint all: sum(x) <= 8"
+        )
+    )
+    x, price = point.z, point.multipliers[0]
+    margins = np.linspace(1, 2, 20) / (1 + x) - 0.01 * (8 + x) - price
+    assert point.verdict == "equilibrium" and x.sum() == pytest.approx(8)
+    assert np.allclose(np.minimum(x, -margins), 0, atol=1e-10)
+
+
+def test_each_row_may_have_its_own_params_and_bounds(case):
+    system, costs = nash_system(case("cournot").model), np.array([[10.0] * 5, [40.0] * 5])
+    assert np.allclose(newton(system, np.ones((2, 5)), {"c": costs}).w, (100 - costs) / 6)
+    held = np.array([0, 0, 0, 0, 30.0]), np.array([np.inf] * 4 + [30.0])
+    assert np.allclose(newton(system, np.ones((1, 5)), {"c": costs[:1]}, held).w, [12, 12, 12, 12, 30])
+
+
+def test_given_points_are_polished_and_judged(case):
+    near, nowhere = judge(case("double_well").checked, np.array([[0.87, -0.86], [7.0, 3.0]]))
+    assert nowhere is None and near.verdict == "local"
+    assert near.z == pytest.approx([np.sqrt(0.75), -np.sqrt(0.75)])
+
+
+def test_stability_counts_only_unblocked_directions(case):
+    (point,) = case("cournot").solve().points
+    assert np.allclose(point.eigenvalues, np.linalg.eigvalsh(np.eye(4) + 1))
+
+
+def test_krylov_methods_agree_with_dense_algebra():
+    rng = np.random.default_rng(0)
+    matrix, right = rng.standard_normal((30, 30)) + 6 * np.eye(30), rng.standard_normal(30)
+    assert np.allclose(gmres(matrix.dot, right, 30)[0], np.linalg.solve(matrix, right))
+    values, vectors, _ = ritz_pairs(matrix.dot, 30)
+    assert np.allclose(matrix @ vectors, vectors * values) and np.isclose(values.sum(), np.trace(matrix))
+
+
+def test_the_projection_is_nearer_than_any_vertex_allows():
+    given = 3 * np.random.default_rng(0).standard_normal((50, 4))
+    nearest = onto_simplex(given)
+    assert np.allclose(nearest.sum(axis=1), 1) and nearest.min() >= 0
+    assert np.all(np.einsum("bi,bvi->bv", given - nearest, np.eye(4) - nearest[:, None]) < 1e-12)
