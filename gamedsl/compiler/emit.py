@@ -23,7 +23,7 @@ _SPECIAL: dict[str, Callable] = {
     "power": lax.integer_pow,
     **{name: getattr(lax, f"bitwise_{name}") for name in ("and", "or", "not")},
 }
-_LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS}
+LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS}
 
 # The algebraic simplifier takes a reduction of one element for that element. The tape is simplified already.
 FUSED_OPTIONS = {"xla_disable_hlo_passes": "algsimp", "xla_cpu_prefer_vector_width": 512}
@@ -38,18 +38,20 @@ def fused(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array]
 
     def combine(initial: list[Array], elements: list[Array]) -> list[Array]:
         given = dict(zip(uniform, initial, strict=False)) | dict(zip(varying, elements, strict=False))
-        return padded(tape.evaluate(_LAX, map(given.get, range(tape.inputs))), np.float64(0))
+        return padded(tape.evaluate(LAX, map(given.get, range(tape.inputs))), np.float64(0))
 
     columns = [lax.reshape(column, (1, width)) for column in varying.values()]
     columns = padded(columns, columns[0] if columns else lax.full((1, width), 0.0))
-    return lax.reduce(columns, padded(uniform.values(), np.float64(0)), combine, (0,))[: len(tape.outputs)]
+    results = lax.reduce(columns, padded(uniform.values(), np.float64(0)), combine, (0,))
+    # The barrier uses every result. StableHLO's pass that prunes unused ones can crash on a reduction like this.
+    return lax.optimization_barrier(results)[: len(tape.outputs)]
 
 
 def plain(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array], width: int) -> Sequence[Array]:
     """The same as `fused`, leaving the fusion to XLA."""
 
     def row(given: dict[int, Array]) -> list[Array]:
-        return tape.evaluate(_LAX, map({**uniform, **given}.get, range(tape.inputs)))
+        return tape.evaluate(LAX, map({**uniform, **given}.get, range(tape.inputs)))
 
     return [jnp.asarray(column) for column in jax.vmap(row, axis_size=width)(dict(varying))]
 

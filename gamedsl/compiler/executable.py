@@ -28,7 +28,7 @@ class Executable:
         return _load, (serialize(self.run), self.device.id, self.uses_lapack)
 
 
-def _load(serialised: tuple, device_id: int, uses_lapack: bool) -> Executable:
+def _load(serialised: tuple[bytes, Any, Any], device_id: int, uses_lapack: bool) -> Executable:
     from jax.experimental.serialize_executable import deserialize_and_load
     from jaxlib.lapack import prepare_lapack_call
 

@@ -10,11 +10,11 @@ from itertools import product
 from operator import and_
 
 import numpy as np
-from jax.extend.core import JaxprEqn
 from jax.lax import GatherScatterMode
 
 from gamedsl.compiler.graph import Graph, Node
 from gamedsl.compiler.primitives import SCALAR
+from gamedsl.compiler.trace import Equation
 
 
 def _places(
@@ -47,7 +47,7 @@ def _write(g: Graph, x: np.ndarray, starts: Sequence[Node], update: np.ndarray, 
 
 def _starts(
     g: Graph, indices: np.ndarray, rank: int, mapped: Sequence[int], batching: dict[int, int]
-) -> Iterator[tuple[tuple[int, ...], list[Node]]]:
+) -> Iterator[tuple[tuple, list[Node]]]:
     """For each vector of indices, its position among them and the start that it gives on every axis of the operand."""
     for position in np.ndindex(indices.shape[:-1]):
         given = dict(zip(mapped, indices[position], strict=True))
@@ -55,7 +55,7 @@ def _starts(
         yield position, [given.get(axis, g.zero) for axis in range(rank)]
 
 
-def _gather(g: Graph, eqn: JaxprEqn, x: np.ndarray, indices: np.ndarray) -> np.ndarray:
+def _gather(g: Graph, eqn: Equation, x: np.ndarray, indices: np.ndarray) -> np.ndarray:
     numbers, sizes = eqn.params["dimension_numbers"], eqn.params["slice_sizes"]
     fills = eqn.params["mode"] == GatherScatterMode.FILL_OR_DROP
     filler = g.constant(np.asarray(eqn.params["fill_value"]).item()) if fills else None
@@ -63,12 +63,12 @@ def _gather(g: Graph, eqn: JaxprEqn, x: np.ndarray, indices: np.ndarray) -> np.n
     result = np.empty(eqn.outvars[0].aval.shape, object)
     windows = np.moveaxis(result, numbers.offset_dims, range(-len(numbers.offset_dims), 0))
     for position, starts in _starts(g, indices, x.ndim, numbers.start_index_map, batching):
-        windows[(*position, ...)] = _read(g, x, starts, sizes, filler).reshape(windows.shape[len(position) :])
+        windows[position] = _read(g, x, starts, sizes, filler).reshape(windows.shape[len(position) :])[()]
     return result
 
 
 def _scatter(
-    name: str | None, g: Graph, eqn: JaxprEqn, x: np.ndarray, indices: np.ndarray, new: np.ndarray
+    name: str | None, g: Graph, eqn: Equation, x: np.ndarray, indices: np.ndarray, new: np.ndarray
 ) -> np.ndarray:
     numbers, clip = eqn.params["dimension_numbers"], eqn.params["mode"] == GatherScatterMode.CLIP
     combine = partial(SCALAR[name], g) if name else _replace
@@ -76,7 +76,7 @@ def _scatter(
     windows = np.moveaxis(new, numbers.update_window_dims, range(-len(numbers.update_window_dims), 0))
     result = x.copy()
     for position, starts in _starts(g, indices, x.ndim, numbers.scatter_dims_to_operand_dims, batching):
-        update = np.expand_dims(windows[(*position, ...)], (*numbers.inserted_window_dims, *batching))
+        update = np.expand_dims(windows[position], (*numbers.inserted_window_dims, *batching))
         _write(g, result, starts, update, combine, clip)
     return result
 
@@ -85,11 +85,11 @@ def _replace(old: Node, new: Node) -> Node:
     return new
 
 
-def _dynamic_slice(g: Graph, eqn: JaxprEqn, x: np.ndarray, *starts: np.ndarray) -> np.ndarray:
+def _dynamic_slice(g: Graph, eqn: Equation, x: np.ndarray, *starts: np.ndarray) -> np.ndarray:
     return _read(g, x, [start.item() for start in starts], eqn.params["slice_sizes"], None)
 
 
-def _dynamic_update(g: Graph, eqn: JaxprEqn, x: np.ndarray, update: np.ndarray, *starts: np.ndarray) -> np.ndarray:
+def _dynamic_update(g: Graph, eqn: Equation, x: np.ndarray, update: np.ndarray, *starts: np.ndarray) -> np.ndarray:
     result = x.copy()
     _write(g, result, [start.item() for start in starts], update, _replace, clip=True)
     return result

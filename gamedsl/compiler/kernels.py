@@ -115,7 +115,7 @@ class ArrayKernel:
 
 @dataclass(frozen=True)
 class ScalarKernel:
-    """All that goes in or out is packed in float matrices with a line for each scalar, since each argument costs time."""
+    """Each argument costs time, so what goes in or out is packed in float matrices, with a line for each scalar."""
 
     form: ClassVar[str] = "scalar"
     executable: Executable

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 from jax import lax
-from jax.extend.core import JaxprEqn
 
 from gamedsl.compiler.graph import Graph, Node
 from gamedsl.compiler.tape import FUNCTIONS, Unsupported
+from gamedsl.compiler.trace import Equation
 
 
 def constants(graph: Graph, value: Any) -> np.ndarray:
@@ -32,6 +32,11 @@ def _quotient(g: Graph, a: Node, b: Node) -> Node:
     """Integer division toward zero. The added half keeps a rounded quotient away from the integers."""
     size = (g.apply("abs", a) + g.constant(Fraction(1, 2))) / g.apply("abs", b)
     return g.apply("sign", a) * g.apply("sign", b) * g.apply("floor", size)
+
+
+def _wrap(g: Graph, x: Node) -> Node:
+    """An integer as a uint32, the type of some of JAX's indices."""
+    return x - g.constant(2**32) * g.apply("floor", x / g.constant(2**32))
 
 
 def _after(g: Graph, a: Node, b: Node) -> Node:
@@ -66,22 +71,25 @@ SCALAR: dict[str, Callable[..., Node]] = {
 _ONLY_FOR = {"and": "b", "or": "b", "xor": "b", "not": "b", "rem": "i"}
 
 
-def _scalar_rule(name: str, eqn: JaxprEqn) -> Callable[..., Node]:
+def _scalar_rule(name: str, eqn: Equation) -> Callable[..., Node]:
     kind = eqn.outvars[0].aval.dtype.kind
-    # Unsigned integers may be moved about, but their arithmetic wraps around.
+    if kind == "u" and name in ("add", "sub"):
+        return lambda g, a, b: _wrap(g, SCALAR[name](g, a, b))
     if kind == "u" or _ONLY_FOR.get(name, kind) != kind:
         raise Unsupported(f"{name} of {eqn.outvars[0].aval.dtype}")
     return _quotient if (name, kind) == ("div", "i") else SCALAR[name]
 
 
-def _elementwise(g: Graph, eqn: JaxprEqn, *operands: np.ndarray) -> np.ndarray:
+def _elementwise(g: Graph, eqn: Equation, *operands: np.ndarray) -> np.ndarray:
     return g.lift(partial(_scalar_rule(eqn.primitive.name, eqn), g), *operands)
 
 
-def _convert(g: Graph, eqn: JaxprEqn, x: np.ndarray) -> np.ndarray:
+def _convert(g: Graph, eqn: Equation, x: np.ndarray) -> np.ndarray:
     old, new = eqn.invars[0].aval.dtype.kind, eqn.outvars[0].aval.dtype.kind
-    if new == "u" and old not in "ub":
-        raise Unsupported("conversion to unsigned integers")
+    if new == "u":
+        if old == "f":
+            raise Unsupported("conversion of floats to unsigned integers")
+        return g.lift(partial(_wrap, g), x)
     if new == "b" and old != "b":
         return g.lift(lambda node: ~g.apply("eq", node, g.zero), x)
     return g.lift(partial(_truncate, g), x) if (old, new) == ("f", "i") else x
@@ -105,18 +113,18 @@ def _along(function: Callable[[list[Node]], Any], x: np.ndarray, axes: tuple[int
     return results.reshape((*kept, *results.shape[1:]))
 
 
-def _reduce(name: str, neutral: float, g: Graph, eqn: JaxprEqn, x: np.ndarray) -> np.ndarray:
+def _reduce(name: str, neutral: float, g: Graph, eqn: Equation, x: np.ndarray) -> np.ndarray:
     combine = partial(_scalar_rule(name, eqn), g)
     return _along(lambda run: reduce(combine, run) if run else g.constant(neutral), x, eqn.params["axes"])
 
 
-def _accumulate(name: str, g: Graph, eqn: JaxprEqn, x: np.ndarray) -> np.ndarray:
+def _accumulate(name: str, g: Graph, eqn: Equation, x: np.ndarray) -> np.ndarray:
     axis, order = eqn.params["axis"], -1 if eqn.params["reverse"] else 1
     totals = _along(lambda run: list(accumulate(run[::order], partial(SCALAR[name], g)))[::order], x, (axis,))
     return np.moveaxis(totals, -1, axis)
 
 
-def _argmax(g: Graph, eqn: JaxprEqn, x: np.ndarray) -> np.ndarray:
+def _argmax(g: Graph, eqn: Equation, x: np.ndarray) -> np.ndarray:
     def first_largest(run: list[Node]) -> Node:
         best, index = run[0], g.zero
         for number, node in enumerate(run[1:], 1):
@@ -127,7 +135,7 @@ def _argmax(g: Graph, eqn: JaxprEqn, x: np.ndarray) -> np.ndarray:
     return _along(first_largest, x, eqn.params["axes"])
 
 
-def _sort(g: Graph, eqn: JaxprEqn, *operands: np.ndarray) -> list[np.ndarray]:
+def _sort(g: Graph, eqn: Equation, *operands: np.ndarray) -> list[np.ndarray]:
     """Odd-even transposition: it swaps only neighbours that are out of order, so it is stable."""
     if eqn.params["num_keys"] != 1:
         raise Unsupported("sort by several keys")
@@ -141,7 +149,7 @@ def _sort(g: Graph, eqn: JaxprEqn, *operands: np.ndarray) -> list[np.ndarray]:
     return [np.moveaxis(column, -1, axis) for column in table]
 
 
-def _dot(g: Graph, eqn: JaxprEqn, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _dot(g: Graph, eqn: Equation, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     summed, batched = eqn.params["dimension_numbers"]
 
     def stacked(x: np.ndarray, side: int) -> np.ndarray:
@@ -153,21 +161,21 @@ def _dot(g: Graph, eqn: JaxprEqn, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return products.sum(-1, initial=g.zero).reshape(_shape(eqn))
 
 
-def _shape(eqn: JaxprEqn) -> tuple[int, ...]:
+def _shape(eqn: Equation) -> tuple[int, ...]:
     return eqn.outvars[0].aval.shape
 
 
-def _broadcast(g: Graph, eqn: JaxprEqn, x: np.ndarray) -> np.ndarray:
+def _broadcast(g: Graph, eqn: Equation, x: np.ndarray) -> np.ndarray:
     sizes = dict(zip(eqn.params["broadcast_dimensions"], x.shape, strict=True))
     return np.broadcast_to(x.reshape([sizes.get(axis, 1) for axis in range(len(_shape(eqn)))]), _shape(eqn))
 
 
-def _slice(g: Graph, eqn: JaxprEqn, x: np.ndarray) -> np.ndarray:
+def _slice(g: Graph, eqn: Equation, x: np.ndarray) -> np.ndarray:
     strides = eqn.params["strides"] or (1,) * x.ndim
     return x[tuple(map(slice, eqn.params["start_indices"], eqn.params["limit_indices"], strides))]
 
 
-def _pad(g: Graph, eqn: JaxprEqn, x: np.ndarray, filler: np.ndarray) -> np.ndarray:
+def _pad(g: Graph, eqn: Equation, x: np.ndarray, filler: np.ndarray) -> np.ndarray:
     padded = np.full(_shape(eqn), filler.item(), object)
     for index in np.ndindex(x.shape):
         target = tuple(
@@ -178,7 +186,7 @@ def _pad(g: Graph, eqn: JaxprEqn, x: np.ndarray, filler: np.ndarray) -> np.ndarr
     return padded
 
 
-def _reshape(g: Graph, eqn: JaxprEqn, x: np.ndarray) -> np.ndarray:
+def _reshape(g: Graph, eqn: Equation, x: np.ndarray) -> np.ndarray:
     order = eqn.params.get("dimensions") if eqn.primitive is lax.reshape_p else None
     return (x if order is None else x.transpose(order)).reshape(_shape(eqn))
 

@@ -85,7 +85,11 @@ class Program:
 
         tiles = -(-rows // kernel.width)
         # Two LAPACK calls at once can deadlock JAX 0.10.
-        if tiles < 2 or rows * kernel.cost * max((1, *steps)) < WORTH_SPREADING or kernel.executable.uses_lapack:
+        if (
+            tiles < 2
+            or rows * kernel.cost * int(steps[0] if steps else 1) < WORTH_SPREADING
+            or kernel.executable.uses_lapack
+        ):
             return jax.tree.unflatten(kernel.tree, share(kernel, slice(None)))
         if len(devices) == 1 and devices[0].platform == "cpu":
             devices = devices * _cores()

@@ -1,13 +1,18 @@
-"""Traces a function once, in float64, for whichever form is then made of it."""
+"""Traces a function once, in float64, and reads the equations of a jaxpr that hold other jaxprs."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
 import jax
 from jax.extend.core import jaxprs_in_params
+
+Equation = Any  # a JaxprEqn, all of whose values are arrays
+
+_CALLS = {"jit", "closed_call", "core_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
 
 
 def float64() -> AbstractContextManager:
@@ -27,6 +32,36 @@ def trace(function: Callable, *examples: Any) -> Traced:
     with float64():
         jaxpr, result = jax.make_jaxpr(function, return_shape=True)(*examples)
     return Traced(jaxpr, jax.tree.structure(result), *_measure(jaxpr.jaxpr))
+
+
+def callee(eqn: Equation, operands: list) -> tuple[Any, list] | None:
+    """The jaxpr that gives the equation's value, if one does, and the operands that it takes."""
+    if eqn.primitive.name in _CALLS:
+        return eqn.params["jaxpr" if "jaxpr" in eqn.params else "call_jaxpr"], operands
+    if eqn.primitive.name == "custom_linear_solve":
+        lengths = eqn.params["const_lengths"]
+        captured = operands[lengths.matvec + lengths.vecmat :][: lengths.solve]
+        return eqn.params["jaxprs"].solve, captured + operands[sum(lengths) :]
+    if eqn.primitive.name == "call_hi_primitive":
+        expanded = partial(eqn.primitive.to_lojax, **eqn.params)
+        return trace(
+            expanded, *(jax.ShapeDtypeStruct(var.aval.shape, var.aval.dtype) for var in eqn.invars)
+        ).jaxpr, operands
+    return None
+
+
+def is_gaussian(eqn: Equation) -> bool:
+    """Whether this is exp(−x²) from the derivative of erf, which JAX 0.12 writes in terms of a float's bits."""
+    body = eqn.params.get("call_jaxpr")
+    return body is not None and getattr(body, "jaxpr", body).debug_info.func_name == "exp_neg_sq"
+
+
+def scan_operands(eqn: Equation, operands: list) -> tuple[list, list, list]:
+    """Those captured, those carried, and those scanned over, which alone have one more axis than in the body."""
+    body = eqn.params["jaxpr"]
+    whole = sum(outer.aval.ndim == inner.ndim for outer, inner in zip(eqn.invars, body.in_avals, strict=True))
+    carried = sum(outer.aval.ndim == inner.ndim for outer, inner in zip(eqn.outvars, body.out_avals, strict=True))
+    return operands[: whole - carried], operands[whole - carried : whole], operands[whole:]
 
 
 def _measure(jaxpr: Any) -> tuple[int, int]:

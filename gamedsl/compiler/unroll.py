@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jax.extend.core import JaxprEqn, Literal
+from jax.extend.core import Literal
 
 from gamedsl.compiler import indexing, primitives
 from gamedsl.compiler.elimination import cofactors, gauss_jordan
 from gamedsl.compiler.graph import Graph
 from gamedsl.compiler.tape import NotScalar, Tape, TooLarge, Unsupported
-from gamedsl.compiler.trace import Traced, trace
+from gamedsl.compiler.trace import Equation, Traced, callee, is_gaussian, scan_operands, trace
 
 __all__ = ["NotScalar", "TooLarge", "Unsupported", "unroll", "unroll_traced"]
 
@@ -21,7 +21,6 @@ LONGEST_LOOP = 40
 
 Arrays = list[np.ndarray]
 _RULES = primitives.RULES | indexing.RULES
-_CALLS = {"jit", "closed_call", "core_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
 
 
 def unroll(function: Callable, *examples: Any, pivot: bool = True, budget: int = BUDGET) -> Tape:
@@ -56,7 +55,7 @@ def _check_types(avals: Sequence[Any]) -> None:
             raise Unsupported(f"values of type {aval}")
 
 
-def _needed(jaxpr: Any) -> list[JaxprEqn]:
+def _needed(jaxpr: Any) -> list[Equation]:
     if jaxpr.effects:
         raise Unsupported("side effects")
     live, needed = {id(var) for var in jaxpr.outvars}, []
@@ -95,26 +94,19 @@ class _Interpreter:
                 values[var] = np.asarray(result, object).reshape(var.aval.shape)
         return [read(var) for var in jaxpr.outvars]
 
-    def apply(self, eqn: JaxprEqn, operands: Arrays) -> Any:
+    def apply(self, eqn: Equation, operands: Arrays) -> Any:
         name, params = eqn.primitive.name, eqn.params
         if name in _RULES:
             return _RULES[name](self.graph, eqn, *operands)
-        if name in _CALLS:
-            body = params["jaxpr"] if "jaxpr" in params else params["call_jaxpr"]
-            # JAX writes erf's derivative in floating-point bits; over the reals it is plain exp(−x²).
-            if getattr(body, "jaxpr", body).debug_info.func_name == "exp_neg_sq":
-                return [self.graph.lift(lambda x: self.graph.apply("exp", -(x * x)), *operands)]
-            return self.run(body, operands)
+        if is_gaussian(eqn):
+            return [self.graph.lift(lambda x: self.graph.apply("exp", -(x * x)), *operands)]
+        if call := callee(eqn, operands):
+            return self.run(*call)
         match name:
             case "inverse" | "determinant":
                 eliminate = gauss_jordan if self.pivot else cofactors
                 matrices = operands[0].reshape(-1, *operands[0].shape[-2:])
                 return [eliminate(self.graph, matrix)[name == "determinant"] for matrix in matrices]
-            case "custom_linear_solve":
-                lengths = params["const_lengths"]
-                skipped = lengths.matvec + lengths.vecmat
-                captured = operands[skipped : skipped + lengths.solve]
-                return self.run(params["jaxprs"].solve, captured + operands[sum(lengths) :])
             case "cond":
                 return self.cond(params["branches"], operands[0], operands[1:])
             case "scan":
@@ -127,17 +119,15 @@ class _Interpreter:
         results = [self.run(branch, operands) for branch in branches]
         return [primitives.choose(self.graph, index, *cases) for cases in zip(*results, strict=True)]
 
-    def scan(self, eqn: JaxprEqn, operands: Arrays) -> Arrays:
+    def scan(self, eqn: Equation, operands: Arrays) -> Arrays:
         body, length = eqn.params["jaxpr"], eqn.params["length"]
         if length > LONGEST_LOOP:
             raise TooLarge(f"a loop of more than {LONGEST_LOOP} turns")
-        # What is scanned over has one more axis outside the body than inside; what is captured or carried has not.
-        whole = sum(outer.ndim == inner.ndim for outer, inner in zip(operands, body.in_avals, strict=True))
-        carried = sum(outer.aval.ndim == inner.ndim for outer, inner in zip(eqn.outvars, body.out_avals, strict=True))
-        captured, carry = operands[: whole - carried], operands[whole - carried : whole]
+        captured, carry, scanned = scan_operands(eqn, operands)
+        carried = len(carry)
         stacks = [np.empty(var.aval.shape, object) for var in eqn.outvars[carried:]]
         for turn in range(length)[:: -1 if eqn.params["reverse"] else 1]:
-            results = self.run(body, captured + carry + [scanned[turn, ...] for scanned in operands[whole:]])
+            results = self.run(body, captured + carry + [rows[turn, ...] for rows in scanned])
             carry = results[:carried]
             for stack, result in zip(stacks, results[carried:], strict=True):
                 stack[turn, ...] = result

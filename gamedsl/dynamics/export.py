@@ -28,7 +28,7 @@ from gamedsl.model.terms import walk
 
 # What the rules' source calls things, and what the module does.
 _RENAMED = {
-    "point.landscape.coordinates.project": "project",
+    "point.landscape.coordinates.project": "projected",
     "point.model.owners": "OWNERS",
     "point.model.size": "SIZE",
     "point.model.player_count": "PLAYERS",
@@ -36,7 +36,6 @@ _RENAMED = {
     "PLAYERS_WRITTEN_OUT": str(rules.PLAYERS_WRITTEN_OUT),
 }
 _POINT_HAS = {"x", "params", "moved", "costs", "g", *skeleton.POINT_METHODS}
-_GLOBALS = {"math", "flatten", "unflatten", "costs", "Point", "inverse", "advance", "init", "step", "run"}
 
 
 def export_module(game: Checked, rule: str = "file", rate: Any = None, seed: int = 0) -> str:
@@ -49,7 +48,7 @@ def export_module(game: Checked, rule: str = "file", rate: Any = None, seed: int
     state, params = _parts(learner.init(x[0])), dict(setting.params)
     arguments = {name: Text("RATES") if np.isnan(value) else value for name, value in setting.arguments.items()}
 
-    writer = Writer(_GLOBALS)
+    writer = Writer()
     rule_source = _rule_source(learner)
     body = _by_rule(writer, learner, rule_source, params) if rule_source else _by_trace(writer, learner, setting, state)
     maps = [
@@ -140,7 +139,7 @@ def _by_rule(writer: Writer, learner: Learner, source: str, params: dict) -> lis
         advance,
         "\n".join([skeleton.POINT, *methods]),
         *[skeleton.INVERSE] * ("inverse(" in source),
-        writer.function("project", "The nearest feasible point.", learner.coordinates.project, x=x, params=params),
+        writer.function("projected", "The nearest feasible point.", learner.coordinates.project, x=x, params=params),
     ]
 
 

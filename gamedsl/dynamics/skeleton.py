@@ -72,14 +72,14 @@ INVERSE = """def inverse(operator, size, positive=False):
 ADVANCE = '''def advance(state, params, rates, arguments):
     """One step of the rule."""
     {result} = {rule}(Point(state["x"], params), rates, {memory}**arguments)
-    return {{"x": project(state["x"] - rates * v, params){remembered}}}'''
+    return {{"x": projected(state["x"] - rates * v, params){remembered}}}'''
 
 INTERFACE = '''def init(actions):
     return {**INITIAL, "x": coordinates_of(flatten(actions), PARAMS)}
 
 
 def step(actions, state, **params):
-    """The next actions and state. The state holds the position. Keywords replace params, but not those made from them."""
+    """The next actions and state. The state holds the position. A keyword replaces that one param."""
     params = {**PARAMS, **params}
     state = advance(state, params, RATES, ARGUMENTS)
     return unflatten(actions_at(state["x"], params)), state

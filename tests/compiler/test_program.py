@@ -146,3 +146,37 @@ def test_tapes_and_refusals_are_kept(folder):
     for function in jnp.sin, None:
         with pytest.raises(TooLarge):
             cache.cached_tape(("sine",), function, np.zeros(10**5))
+
+
+def random_step(seed):
+    """Outputs that are constants, copies, repeats and dead ends, as folding leaves them."""
+    random = np.random.default_rng(seed)
+    size, picks = random.integers(1, 7), random.integers(0, 100, (40, 3))
+
+    def step(state, shared):
+        values = [0.0, 0.5, *state, *shared[: seed % 9]]
+        for operation, a, b in picks[: 3 * (seed % 4)]:
+            combine = (jnp.add, jnp.subtract, jnp.maximum, lambda a, b: jnp.sin(a * b))[operation % 4]
+            values.append(combine(values[a % len(values)], values[b % len(values)]))
+        return jnp.array([values[k % len(values)] for k in picks[-size:, 0]])
+
+    return step, random.normal(size=(1 if seed % 5 == 0 else 130, size)), random.normal(size=8)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_degenerate_tapes_survive_fusion(seed):
+    step, state, shared = random_step(seed)
+    with float64():
+        batched = jax.jit(jax.vmap(step, (0, None)))
+        once = batched(state, shared)
+        thrice = batched(batched(once, shared), shared)
+    np.testing.assert_allclose(program(None, step, (0, None))(state, shared), once, atol=1e-12)
+    np.testing.assert_allclose(loop(None, step)(state, shared, 3), thrice, atol=1e-12)
+
+
+def test_a_loop_with_a_constant_result_and_more_inputs_than_results():
+    def step(state, _):
+        x, y, _, c = state
+        return jnp.array([0.0, y - c * x, abs(x) / abs(y), c])
+
+    np.testing.assert_array_equal(loop(None, step)(np.full((200, 4), 2.0), (), 2), np.tile([0, -2.0, 0, 2], (200, 1)))

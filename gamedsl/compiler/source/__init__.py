@@ -1,0 +1,1 @@
+"""Writes JAX functions out as Python that needs only JAX and NumPy."""
