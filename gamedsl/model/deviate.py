@@ -34,12 +34,12 @@ def deviated(term: Term, role: Role, actions: Sequence[Action]) -> Term:
     """The term for each member of the role (its index is free) when that member alone plays `own`."""
     mine = {action.name: action for action in actions if role.first <= action.owners.flat[0] < role.part.stop}
     view = _View(role, mine)
-    by_rows = all(_is_member_first(action, role) for action in mine.values())
+    by_rows = all(is_member_first(action, role) for action in mine.values())
     with deep_recursion():
         return (_LargeFamilyView(role, mine) if role.count > LARGE_FAMILY and by_rows else view).of(term)
 
 
-def _is_member_first(action: Action, role: Role) -> bool:
+def is_member_first(action: Action, role: Role) -> bool:
     rows = action.owners.reshape(action.shape[0] if action.shape else 1, -1)
     return len(rows) == role.count and bool(np.all(np.arange(role.first, role.part.stop) == rows.T))
 

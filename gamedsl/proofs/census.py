@@ -58,7 +58,7 @@ def _matched(roots: np.ndarray, points: np.ndarray, scale: np.ndarray) -> tuple[
 def _count(conditions: Conditions, region: Interval, scale: np.ndarray, points: np.ndarray, budget: Budget) -> Census:
     paving, actions = pave(conditions, region, scale, points, budget), slice(conditions.actions)
     roots = paving.roots[overlaps(paving.roots[:, actions], region)]
-    centres = roots.centred()[0]
+    centres = np.where(roots.mignitude > 0, roots.centred()[0], 0.0)
     is_missed, is_explained = _matched(centres[:, actions], points, scale)
     # A point that no root accounts for is on a kink, or is a mistake: either way nothing is proved about it.
     undecided = stacked(paving.undecided[:, actions], point(points[~is_explained & ~paving.specks]))
@@ -80,7 +80,7 @@ def _clear_radius(conditions: Conditions, tails: Tails) -> float:
     is_clear, is_free = grade == VOID, np.tile(grade < EDGE, (actions, 1))
     for node, slack, is_equality in zip(field[actions:], slacks, conditions.equalities, strict=True):
         is_clear = is_clear | slack.is_negative | (slack.is_positive & is_equality)
-        involved = [k for k, used in enumerate(graph.inputs[:actions]) if used in ancestors([node])]
+        involved = [used.literal for used in ancestors([node]) if used.operation == "input"]
         is_free[involved] &= slack.is_positive & ~is_equality
     lower, upper = around(conditions.lower).hi, around(conditions.upper).lo
     for k, (slope, x) in enumerate(zip(values, coordinates, strict=False)):

@@ -1,4 +1,4 @@
-"""Which players minimise a convex cost over a convex set, whatever the others do inside a box."""
+"""Which players minimise a convex cost over a convex set, whatever the others do."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,8 +24,8 @@ from gamedsl.model.terms import (
     walk,
 )
 from gamedsl.proofs.curvature import AFFINE, Rules, is_entropy
-from gamedsl.proofs.interval import VOID, Interval, definiteness, point
-from gamedsl.proofs.ranges import OutOfReach, Ranges, feasible_box, is_constant
+from gamedsl.proofs.interval import VOID, definiteness
+from gamedsl.proofs.ranges import OutOfReach, Ranges, is_constant
 from gamedsl.proofs.tangents import degrees, tangent, undeviated
 
 KINKED = CONDITIONS | {"abs", "maximum", "minimum", "max", "min", "norm", "floor"}
@@ -63,13 +63,9 @@ def derivative(term: Term, seeds: tuple[tuple[Term, Term | None], ...]) -> Term:
     return broadcast(ZERO, term.shape) if rate is None else rate
 
 
-def is_kinked(*terms: Term) -> bool:
-    return any(part.op in KINKED and part.names("action", "own") for part in walk(*terms))
-
-
 def is_regular(term: Term, ranges: Ranges) -> bool:
     """Whether it is smooth in the box, except perhaps on faces where an affine argument reaches zero."""
-    if is_kinked(term):
+    if any(part.op in KINKED and part.names("action") for part in walk(term)):
         return False
     degree = degrees(term, lambda part: part.op == "action")
     for part in degree:
@@ -192,7 +188,8 @@ class Problem:
         lower = self.model.bounds()[0]
         if self.width > 1 or not np.isfinite(lower[self.entries]).all():
             return False
-        at_lower = Ranges(self.model, feasible_box(self.model), own=point(lower)).of(top)
+        at_lower = Ranges(self.model, own_at_lower=True).of(top)
+        self.ranges.params_read |= top.names("param")
         signs = [self.ranges.of(at_rest(term)).lo >= 0 for term in (bottom, self.slope(top), self.slope(bottom))]
         return bool(np.all(at_lower.magnitude == 0)) and all(map(np.all, signs))
 
@@ -223,8 +220,3 @@ def _pieces(term: Term) -> Iterator[Term]:
             stack += [(arg, is_negated != flip) for arg, flip in zip(part.args, flips, strict=True)]
         else:
             yield -part if is_negated else part
-
-
-def problems(model: Model, box: Interval) -> list[Problem]:
-    ranges = Ranges(model, box)
-    return [Problem(model, role, ranges) for role in model.roles]

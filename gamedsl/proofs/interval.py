@@ -161,7 +161,7 @@ def around(values: Array) -> Interval:
 def number(value: Fraction | float) -> Interval:
     if isinstance(value, float):
         return Interval(np.float64(-np.inf), np.float64(np.inf), VOID) if math.isnan(value) else around(value)
-    nearest = np.float64(max(min(value, HUGE), -HUGE))
+    nearest = np.float64(value if abs(value) < HUGE else HUGE if value > 0 else -HUGE)
     if value == float(nearest):
         return Interval(nearest, nearest)
     return Interval(np.nextafter(nearest, -np.inf), np.nextafter(nearest, np.inf))

@@ -10,7 +10,7 @@ import numpy as np
 
 from gamedsl.proofs.conditions import Conditions
 from gamedsl.proofs.elementary import enclose
-from gamedsl.proofs.interval import EPSILON, KINK, TINY, VOID, Interval, outward
+from gamedsl.proofs.interval import EPSILON, KINK, TINY, VOID, Interval, outward, padded, point
 
 INFLATION = 1.05  # lets a root on a face of its box be proved
 
@@ -24,65 +24,76 @@ class Step(NamedTuple):
     smear: np.ndarray  # how much each coordinate's width adds to the uncertainty of F; NaN if F is not smooth
 
 
+class _Linearised:
+    """F at the centres and J over the boxes, as midpoints and radii. J has a column for each entry of its pattern.
+
+    The coordinates that are not free are parameters, and their equations are left out.
+    """
+
+    def __init__(self, conditions: Conditions, boxes: Interval, centre: np.ndarray, is_free: np.ndarray) -> None:
+        self.centre, self.is_free, self.pattern, size = centre, is_free, conditions.pattern, conditions.size
+        self.radius = np.maximum(centre - boxes.lo, boxes.hi - centre) * (is_free * (1 + 2 * EPSILON))
+        self.rows, self.columns = np.divmod(self.pattern, size)
+        self.slack = 4 * size * EPSILON  # covers the rounding of every sum of products below
+        at_centre = enclose(conditions.residuals, _only(is_free, point(centre), boxes))
+        over_box = enclose(conditions.slopes, boxes)
+        field, entries = over_box[:, :size], over_box[:, size:]
+        counts = is_free[:, self.rows] & is_free[:, self.columns]
+        self.value, self.value_radius = (np.where(is_free, part, 0.0) for part in at_centre.centred())
+        self.slope, self.slope_radius = (np.where(counts, part, 0.0) for part in entries.centred())
+        is_rough = np.any(is_free & (field.grade > KINK), axis=1) | np.any(counts & (entries.grade == VOID), axis=1)
+        self.is_usable = np.isfinite(self.value_radius.sum(axis=1) + self.slope_radius.sum(axis=1)) & ~is_rough
+        # How far each unknown can move each equation, and how far all can.
+        self.effects = (np.abs(self.slope) + self.slope_radius) * self.radius[:, self.columns]
+        self.variation = self.summed(self.effects, self.rows) * (1 + self.slack) + TINY
+
+    def summed(self, entries: np.ndarray, by: np.ndarray) -> np.ndarray:
+        return entries @ np.eye(self.centre.shape[1])[by]
+
+    def image(self) -> tuple[Interval, np.ndarray]:
+        """K, and the part of its radius that is due to rounding."""
+        (count, size), slack, is_usable = self.centre.shape, self.slack, self.is_usable[:, None]
+        matrix = np.zeros((count, size * size))
+        matrix[:, self.pattern] = np.where(is_usable, self.slope, 0.0)
+        matrix[:, :: size + 1] += ~(self.is_free & is_usable)
+        matrix = matrix.reshape(count, size, size)
+        inverse = _inverses(matrix)
+        sizes = np.abs(inverse)
+        noise = _times(sizes, self.value_radius + slack * np.abs(self.value) + TINY) + 2 * EPSILON * np.abs(self.centre)
+        bending = self.summed(self.slope_radius * self.radius[:, self.columns], self.rows) + slack * self.variation
+        spread = _times(np.abs(np.eye(size) - inverse @ matrix), self.radius) + _times(sizes, bending)
+        middle, radius = self.centre - _times(inverse, self.value), (noise + spread) * (1 + slack) + TINY
+        return outward(middle - radius, middle + radius), noise
+
+    def by_single_equations(self) -> Interval:
+        """For each entry of J, the range that its equation leaves to its unknown; NaN if it says nothing."""
+        error = self.value_radius + self.slack * (self.variation + np.abs(self.value))
+        rest, value = (self.variation + error)[:, self.rows] - self.effects, self.value[:, self.rows]
+        slope = np.where(np.abs(self.slope) > 2 * self.slope_radius, self.slope, np.nan)
+        steps = [top / (slope + side * self.slope_radius) for top in (-value - rest, rest - value) for side in (-1, 1)]
+        return point(self.centre[:, self.columns]) + padded(np.minimum.reduce(steps), np.maximum.reduce(steps), ulps=3)
+
+
 def step(conditions: Conditions, boxes: Interval, is_free: np.ndarray, padding: np.ndarray) -> Step:
-    """The coordinates that are not free are parameters, and their equations are left out."""
-    rows, size = boxes.shape
     centre, radius = boxes.centred()
     reach = radius * INFLATION + padding
     examined = _only(is_free, outward(centre - reach, centre + reach), boxes)
-    radius = np.maximum(centre - examined.lo, examined.hi - centre) * (is_free * (1 + 2 * EPSILON))
-
-    at_centre = enclose(conditions.residuals, _only(is_free, Interval(centre, centre), boxes))
-    over_box = enclose(conditions.slopes, examined)
-    grades = over_box.grade
-    entries = Interval(over_box.lo[:, size:], over_box.hi[:, size:])
-    row_of, column_of = np.divmod(conditions.pattern, size)
-    counts = is_free[:, row_of] & is_free[:, column_of]
-    value, value_radius = (np.where(is_free, part, 0.0) for part in at_centre.centred())
-    slope, slope_radius = (np.where(counts, part, 0.0) for part in entries.centred())
-    is_usable = np.isfinite(value_radius.sum(axis=1) + slope_radius.sum(axis=1))
-    is_usable &= ~np.any(is_free & (grades[:, :size] > KINK), axis=1) & ~np.any(
-        counts & (grades[:, size:] == VOID), axis=1
-    )
-
-    by_row, by_column = np.eye(size)[row_of], np.eye(size)[column_of]
-    slack = 4 * size * EPSILON  # covers the rounding of every sum of products below
-    spreads = (np.abs(slope) + slope_radius) * radius[:, column_of]
-    variation = (spreads @ by_row) * (1 + slack) + TINY
-    matrix = np.zeros((rows, size * size))
-    matrix[:, conditions.pattern] = np.where(is_usable[:, None], slope, 0.0)
-    matrix[:, :: size + 1] += ~is_free | ~is_usable[:, None]
-    matrix = matrix.reshape(rows, size, size)
-    inverse = _inverses(matrix)
-    sizes = np.abs(inverse)
-    noise = _times(sizes, value_radius + slack * np.abs(value) + TINY) + 2 * EPSILON * np.abs(centre)
-    bending = (slope_radius * radius[:, column_of]) @ by_row + slack * variation
-    spread = _times(np.abs(np.eye(size) - inverse @ matrix), radius) + _times(sizes, bending)
-    shift, width = _times(inverse, value), (noise + spread) * (1 + slack) + TINY
-    image = _only(is_free, outward(centre - shift - width, centre - shift + width), boxes)
-
+    linear = _Linearised(conditions, examined, centre, is_free)
+    is_used = is_free & linear.is_usable[:, None]
+    image, noise = linear.image()
+    lo, hi, ranges = np.fmax(boxes.lo, image.lo), np.fmin(boxes.hi, image.hi), linear.by_single_equations()
+    for entry, column in enumerate(linear.columns):
+        np.fmax(lo[:, column], ranges.lo[:, entry], out=lo[:, column])
+        np.fmin(hi[:, column], ranges.hi[:, entry], out=hi[:, column])
     is_inside = (image.lo > examined.lo) & (image.hi < examined.hi)
-    lo, hi = np.fmax(boxes.lo, image.lo), np.fmin(boxes.hi, image.hi)
-    # Each equation also bounds each of its unknowns, given the ranges of the others.
-    others = variation[:, row_of] - spreads + (value_radius + slack * (variation + np.abs(value)))[:, row_of]
-    divisor = np.where(counts & (np.abs(slope) > 2 * slope_radius), slope, np.nan)
-    moves = Interval(-value[:, row_of] - others, -value[:, row_of] + others)
-    ends = [end / (divisor + side * slope_radius) for end in (moves.lo, moves.hi) for side in (-1, 1)]
-    near = outward(np.minimum.reduce(ends) - TINY, np.maximum.reduce(ends) + TINY, ulps=4)
-    near = outward(centre[:, column_of] + near.lo, centre[:, column_of] + near.hi)
-    for entry, column in enumerate(column_of):
-        lo[:, column], hi[:, column] = (
-            np.fmax(lo[:, column], near.lo[:, entry]),
-            np.fmin(hi[:, column], near.hi[:, entry]),
-        )
-
+    smear = linear.summed(linear.effects / linear.variation[:, linear.rows], linear.columns)
     return Step(
         examined,
-        image,
-        _only(is_usable[:, None], Interval(lo, hi), boxes),
-        is_usable & np.all(is_inside | ~is_free, axis=1),
-        np.where(is_usable[:, None] & is_free, noise, 0.0),
-        np.where(is_usable[:, None], (spreads / variation[:, row_of]) @ by_column, np.nan),
+        image=_only(is_free, image, boxes),
+        narrowed=_only(is_used, Interval(lo, hi), boxes),
+        is_unique=linear.is_usable & np.all(is_inside | ~is_free, axis=1),
+        noise=np.where(is_used, noise, 0.0),
+        smear=np.where(is_used, smear, np.nan),
     )
 
 

@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gamedsl.model.game import Model
-from gamedsl.model.terms import walk
+from gamedsl.model.terms import Term, walk
 from gamedsl.proofs.boxes import Budget
 from gamedsl.proofs.expansion import Expansion
 from gamedsl.proofs.nodes import tape_of
 from gamedsl.proofs.ranges import OutOfReach
-from gamedsl.proofs.structure import degree
+from gamedsl.proofs.tangents import degrees
 
 Strategy = tuple[Fraction, ...]
 
@@ -39,9 +39,15 @@ def is_matrix_game(model: Model) -> bool:
         return False
     lower, upper = model.bounds()
     is_mixture = all(len(action.shape) == 1 if action.simplex else action.size == 1 for action in model.actions)
-    is_linear = all(degree(cost, action.name) <= 1 for cost in model.objectives for action in model.actions)
+    if not is_mixture or np.any((lower != 0) | (upper != 1)):
+        return False
+    is_linear = all(_degree(cost, action.name) <= 1 for cost in model.objectives for action in model.actions)
     is_plain = not any(term.op == "fixed" for term in walk(*model.objectives))
-    return is_mixture and is_linear and is_plain and bool(np.all((lower == 0) & (upper == 1)))
+    return is_linear and is_plain
+
+
+def _degree(cost: Term, action: str) -> float:
+    return degrees(cost, lambda part: part.op == "action" and part.detail == action)[cost]
 
 
 def cost_tables(game: Expansion) -> list[np.ndarray]:

@@ -93,21 +93,27 @@ INTERVALS = Backend(
 
 
 class Ranges(Evaluator):
-    """Evaluates terms with the actions in `box`, and `own` in the same box unless it has another.
+    """Evaluates terms with the actions anywhere within their bounds, and `own` there too or at the lower bounds.
 
     Positions and conditions that depend on params alone are computed in floats, just as the solver computes them.
     """
 
-    def __init__(self, model: Model, box: Interval, own: Interval | None = None) -> None:
+    def __init__(self, model: Model, own_at_lower: bool = False) -> None:
+        lower, upper = model.bounds()
+        box = Interval(around(lower).lo, around(upper).hi)
+        own = point(lower) if own_at_lower else box
         draws = {
             name: Interval(*(np.full(law.shape, end) for end in DRAW_RANGES[law.kind]))
             for name, law in model.randoms.items()
         }
-        inputs = {"action": model.unflatten(box), "own": model.unflatten(box if own is None else own), "draw": draws}
+        inputs = {"action": model.unflatten(box), "own": model.unflatten(own), "draw": draws}
         super().__init__(INTERVALS, inputs)
         self.params = model.params
+        ends = [end for action in model.actions for end in (action.lower, action.upper)]
+        self.params_read = {name for end in ends for name in end.names("param")}
 
     def of(self, term: Term, over: Sequence[Index] | None = None) -> Interval:
+        self.params_read |= term.names("param")
         if any(part.entries > MOST_ENTRIES and part.args for part in walk(term) if part not in self.known):
             raise OutOfReach
         return self.evaluate(term, over)
@@ -134,9 +140,3 @@ class Ranges(Evaluator):
             return floats.value(term)
 
         return self.value(array).moved(taken)
-
-
-def feasible_box(model: Model) -> Interval:
-    """A box that holds every feasible point. Its infinite ends stay infinite."""
-    lower, upper = model.bounds()
-    return Interval(around(lower).lo, around(upper).hi)

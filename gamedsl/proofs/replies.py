@@ -6,13 +6,14 @@ mean value form about Baumann's centre, and Taylor's formula about the point its
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gamedsl.compiler.tape import Tape
 from gamedsl.proofs import growth
 from gamedsl.proofs.boxes import LEAST_WORK, Budget, split
-from gamedsl.proofs.elementary import enclose, power, side_by_side
+from gamedsl.proofs.elementary import columns, enclose, power, side_by_side
 from gamedsl.proofs.expansion import Expansion
 from gamedsl.proofs.growth import Tails
 from gamedsl.proofs.interval import KINK, VOID, Interval, around, definiteness, joined, point, quietly, total
@@ -49,10 +50,8 @@ class _Search:
         graph, self.actions, self.mine = game.graph, game.model.size, np.flatnonzero(game.model.owners == player)
         faced = [(row, gap) for holder, row, gap in game.faced if holder == player]
         self.equalities = game.equalities[[row for row, _ in faced]]
-        self.w = np.hstack(
-            [w[:, : self.actions], np.where(game.equalities, w[:, self.actions :], np.maximum(w[:, self.actions :], 0))]
-        )
-        z, (lower, upper) = w[:, : self.actions], game.model.bounds()
+        z, prices, (lower, upper) = w[:, : self.actions], w[:, self.actions :], game.model.bounds()
+        self.w = np.hstack([z, np.where(game.equalities, prices, np.maximum(prices, 0))])
         scale, far = scales(game.model, z), reach(game.model, z - growth.anchor(lower, upper))
         self.z, self.scale, self.far = z[:, self.mine], scale[self.mine], far[self.mine]
         self.lower, self.upper = lower[self.mine], upper[self.mine]
@@ -71,10 +70,12 @@ class _Search:
         self.gain, self.best = np.zeros(len(w)), self.z.copy()
 
     def _enclose(self, tape: Tape, points: np.ndarray, boxes: Interval) -> Interval:
-        own: list[Interval | None] = [None] * self.actions
-        for k, entry in enumerate(self.mine):
-            own[entry] = boxes[:, k]
-        return enclose(tape, point(self.w[points]), *own)
+        return enclose(tape, point(self.w[points]), *self._as_own(columns(boxes)))
+
+    def _as_own(self, values: list[Any]) -> list[Any]:
+        """The tapes' inputs for `own`, of which they use the player's entries alone."""
+        by_entry = dict(zip(self.mine, values, strict=True))
+        return [by_entry.get(entry) for entry in range(self.actions)]
 
     def _tolerance(self, game: Expansion, scale: np.ndarray) -> np.ndarray:
         z = self.w[:, : self.actions]
@@ -106,15 +107,11 @@ class _Search:
 
     def _core(self) -> tuple[Interval, np.ndarray]:
         """For each point, a box outside which no deviation gains; and whether that could not be shown."""
-        count, lower, upper = len(self.every), self.lower, self.upper
-        lower, upper = around(lower).lo, around(upper).hi
-        open_axes = np.isinf(upper - lower).sum()
-        if not open_axes:
+        count, lower, upper = len(self.every), around(self.lower).lo, around(self.upper).hi
+        if np.isfinite(upper - lower).all():
             return Interval(np.tile(lower, (count, 1)), np.tile(upper, (count, 1))), np.zeros(count, bool)
         tails = Tails(lower, upper, self.far)
-        own: list = [None] * self.actions
-        for entry, coordinate in zip(self.mine, tails.coordinates(count), strict=True):
-            own[entry] = coordinate
+        own = self._as_own(tails.coordinates(count))
         held = [growth.bounded(point(np.repeat(column, tails.rows))) for column in self.w.T]
         values = side_by_side([value.plain for value in growth.grow(self.values, held + own)], count * tails.rows)
         radius = tails.least_radius(self._is_beaten(np.repeat(self.every, tails.rows), values), count)
@@ -166,8 +163,6 @@ class _Search:
         is_far = np.any(np.abs(trials - self.z[points]) > CLEAR_MOVE * self.scale, axis=1)
         better = np.flatnonzero(is_feasible & is_clear & is_far & (gains > self.gain[points]) & np.isfinite(gains))
         better = better[np.argsort(gains[better])]
-        self.gain[points[better]], self.best[points[better]] = (
-            gains[better],
-            np.clip(trials[better], self.lower, self.upper),
-        )
+        self.gain[points[better]] = gains[better]
+        self.best[points[better]] = np.clip(trials[better], self.lower, self.upper)
         self.target = np.where(self.gain > 0, self.present.lo[:, 0] - 1.001 * self.gain, self.target)

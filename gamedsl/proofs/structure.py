@@ -1,45 +1,45 @@
 """What the form of a game proves before anything is solved, at any size."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from gamedsl.model.game import Model
-from gamedsl.model.terms import Term
-from gamedsl.proofs.convexity import is_kinked, problems
+from gamedsl.model.terms import deep_recursion
+from gamedsl.proofs.convexity import Problem
 from gamedsl.proofs.interval import quietly
-from gamedsl.proofs.ranges import feasible_box
-from gamedsl.proofs.tangents import degrees
+from gamedsl.proofs.ranges import Ranges
 from gamedsl.proofs.uniqueness import reason_for_uniqueness
+
+MOST_REMEMBERED = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Structure:
     convex: np.ndarray  # for each player: whatever the others do, its first-order conditions make a best reply
     uniqueness: str | None  # why at most one point meets all players' conditions
-    affine: bool  # the costs are quadratic and the constraints linear
-    kinked: bool
 
     @property
     def unique(self) -> bool:
         return self.uniqueness is not None
 
 
-@lru_cache(maxsize=256)
-def degree(term: Term, action: str | None = None) -> float:
-    """As a polynomial in one action, or in all."""
-    return degrees(term, lambda part: part.op == "action" and action in (None, part.detail))[term]
+# By digest: the last answer, and the params on which it rests. New costs in a Cournot game need no new proof.
+_KNOWN: dict[str, tuple[Structure, dict[str, np.ndarray]]] = {}
 
 
-@lru_cache(maxsize=4)
 def structure(model: Model) -> Structure:
     """Conjectures and leaders change the conditions, so `unique` is claimed only without them."""
-    gaps = [row.gap for constraint in model.constraints for row in constraint.inequalities]
-    affine = all(degree(cost) <= 2 for cost in model.objectives) and all(degree(gap) <= 1 for gap in gaps)
-    kinked = is_kinked(*model.objectives, *gaps)
-    with quietly():
-        roles = problems(model, feasible_box(model))
-        convex = np.concatenate([problem.is_convex() for problem in roles])
+    known, premises = _KNOWN.get(model.digest, (None, {}))
+    if known and all(np.array_equal(model.params[name], value) for name, value in premises.items()):
+        return known
+    with quietly(), deep_recursion():
+        ranges = Ranges(model)
+        problems = [Problem(model, role, ranges) for role in model.roles]
+        convex = np.concatenate([problem.is_convex() for problem in problems])
         may_be_unique = convex.all() and model.concept in ("nash", "generalized")
-        return Structure(convex, reason_for_uniqueness(model, roles) if may_be_unique else None, affine, kinked)
+        result = Structure(convex, reason_for_uniqueness(model, problems) if may_be_unique else None)
+    if len(_KNOWN) >= MOST_REMEMBERED:
+        _KNOWN.clear()
+    _KNOWN[model.digest] = result, {name: model.params[name].copy() for name in ranges.params_read}
+    return result

@@ -155,7 +155,5 @@ def _degree(term: Term, inner: list[float]) -> float:
 
 def is_entrywise(array: Term, action: Term) -> bool:
     """Whether each entry of the array depends on the action through the entry in the same place alone."""
-    if array == action or is_constant(array):
-        return True
-    is_pointwise = array.op in ELEMENTWISE or array.op in ("named", "fixed")
-    return is_pointwise and array.shape == action.shape and all(is_entrywise(arg, action) for arg in array.args)
+    parts = [part for part in walk(array) if part != action and not is_constant(part)]
+    return all(part.op in ELEMENTWISE | {"named", "fixed"} and part.shape == action.shape for part in parts)

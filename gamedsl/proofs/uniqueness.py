@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from gamedsl.model.deviate import is_member_first
 from gamedsl.model.game import Inequality, Model
 from gamedsl.model.sums import LARGE_FAMILY
 from gamedsl.model.terms import ONE, Term, broadcast, leaf, rewrite, take, unnamed, variable, walk
@@ -25,7 +26,7 @@ MOST_DENSE = 700
 def reason_for_uniqueness(model: Model, problems: list[Problem]) -> str | None:
     """Why there is at most one first-order point, for a game whose players are all convex."""
     rows = [row for constraint in model.constraints for row in constraint.inequalities]
-    is_box = not rows and not model.simplices
+    is_box = not (rows or model.simplices or model.randoms)  # a mean of P-matrices need not be one
     with suppress(OutOfReach):
         if not all(_keeps_one_set(row, problems) for row in rows):
             return None
@@ -47,16 +48,9 @@ def _keeps_one_set(row: Inequality, problems: list[Problem]) -> bool:
     problem = next(problem for problem in problems if problem.role is role)
     if role.index is None:
         return row.gap.names("action") <= set(problem.slots)
-    mine = {take(leaf("action", name, slot.shape), variable(role.index)) for name, slot in problem.slots.items()}
-    by_rows = all(np.all(role.first + np.arange(role.count) == action.owners.T) for action in _by_rows(problem))
-    return by_rows and not _without(row.gap, mine).names("action")
-
-
-def _by_rows(problem: Problem) -> list:
     actions = [action for action in problem.model.actions if action.name in problem.slots]
-    if any(action.shape[:1] != (problem.role.count,) for action in actions):
-        raise OutOfReach
-    return actions
+    mine = {take(leaf("action", action.name, action.shape), variable(role.index)) for action in actions if action.shape}
+    return all(is_member_first(action, role) for action in actions) and not _without(row.gap, mine).names("action")
 
 
 def _without(term: Term, parts: set[Term]) -> Term:

@@ -112,6 +112,12 @@ def test_networks(strength, is_unique):
         assert family(60, f"x[i]*({neighbours} - 0.1) - x[i]^2", links, "x[i] in [0, 1]").unique == is_unique
 
 
+def test_an_answer_is_not_reused_when_its_premises_change():
+    text = "param k = 1\nparam low = 1\nplayer p: x in [low, 2]\ncost p = k*x^3"
+    changes = [{}, {"k": -1}, {}, {"low": -1}, {"low": 0}]
+    assert [structure(gamedsl.parse(text, **given).model).convex[0] for given in changes] == [1, 0, 1, 0, 1]
+
+
 def test_zero_sum_games():
     big = "param A = randn(900, 900, seed = 1)\nlet f = x' @ A @ y + "
     sizes = {"x": "x in R^900", "y": "y in R^900"}
