@@ -17,9 +17,10 @@ from gamedsl.shell.views import text
 if TYPE_CHECKING:
     from gamedsl.dynamics.runs import RuleRuns, Runs
 
-PARTS = ("paths", "objectives", "angle", "norm", "basins")
+PARTS = ("paths", "actions", "objectives", "angle", "norm", "basins")
 LEAST_STARTS_FOR_BASINS = 50
 MOST_PATHS, MOST_OBJECTIVES, MOST_BASINS, MOST_DOTS = 50, 2, 7, 10_000
+MOST_NAMED_ACTIONS = 10
 DIVERGED_REACH = 4  # how far a diverging run is followed, in multiples of the size of all the rest
 
 
@@ -37,15 +38,16 @@ def draw(
         raise GameError(f"the parts of this plot are among {listing(PARTS)}")
     if {"angle", "norm"} & set(parts) and not runs.by_rule[0].path:
         raise GameError("these runs have no path-angle", remedy="Run them with `path_angle=True`.")
-    runs = runs.with_history() if {"paths", "objectives"} & set(parts) else runs
+    runs = runs.with_history() if {"paths", "actions", "objectives"} & set(parts) else runs
     choices: dict[str, list[Callable[[Axes], None]]] = {
-        "paths": [partial(_paths, runs, points, window)] * (runs.model.size > 1),
+        "paths": [partial(_paths, runs, points, window)],
+        "actions": [partial(_actions, runs)],
         "objectives": [partial(_objective, runs, role) for role in range(min(MOST_OBJECTIVES, len(runs.model.roles)))],
         "angle": [partial(_along_line, runs, "angle")],
         "norm": [partial(_along_line, runs, "norm")],
         "basins": [partial(_basins, runs, batch, window) for batch in runs.by_rule],
     }
-    painters = [painter for part in parts for painter in choices[part]] or choices["objectives"]
+    painters = [painter for part in parts for painter in choices[part]]
     size = (4.4, 4.6) if "basins" in parts else canvas.PANEL
     for axes, painter in zip(canvas.panels(figure, len(painters), size, across), painters, strict=True):
         painter(axes)
@@ -54,20 +56,27 @@ def draw(
 
 
 def _default_parts(runs: "Runs") -> list[str]:
-    is_crowd = len(runs.by_rule[0].steps) >= LEAST_STARTS_FOR_BASINS
-    return (["basins"] if is_crowd else ["paths", "objectives"]) + ["angle", "norm"] * bool(runs.by_rule[0].path)
+    size, first = runs.model.size, runs.by_rule[0]
+    has_paths = Plane.of(runs.model, first.starts[:1]).is_exact or (size > 1 and len(runs) > 1)
+    parts = (
+        ["basins"]
+        if len(first.steps) >= LEAST_STARTS_FOR_BASINS
+        else ["paths" if has_paths else "actions", "objectives"]
+    )
+    return parts + ["angle", "norm"] * bool(first.path)
 
 
 def _traced(runs: "Runs") -> list[tuple[Any, dict[str, Any]]]:
-    """Each run that is drawn, with its rule's line."""
-    return [
-        (
-            batch.run(start),
-            {**canvas.line_style(number), "label": text.rule(batch.rule), "lw": 1.6 if len(batch.steps) < 5 else 0.8},
-        )
-        for number, batch in enumerate(runs.by_rule)
-        for start in range(min(len(batch.steps), MOST_PATHS))
-    ]
+    """Each run that is drawn, with its line. Lines tell the rules apart, or else a few starts."""
+    starts = min(len(runs.by_rule[0].steps), MOST_PATHS)
+    by_start = len(runs.by_rule) == 1 and 1 < starts <= len(canvas.COLOURS)
+    traced = []
+    for number, batch in enumerate(runs.by_rule):
+        for start in range(starts):
+            label = f"start {start + 1}" if by_start else text.rule(batch.rule)
+            line = canvas.line_style(start if by_start else number)
+            traced.append((batch.run(start), {**line, "label": label, "linewidth": 1.6 if starts == 1 else 0.9}))
+    return traced
 
 
 def _within_reach(traced: Sequence[tuple[Any, Any]], values: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -92,6 +101,17 @@ def _paths(runs: "Runs", points: Sequence[Any], window: Any, axes: Axes) -> None
     axes.plot(*plane.project(first.starts[:MOST_PATHS]), "P", color="black", markersize=6, label="start", zorder=4)
     plane.mark(axes, points, numbered=False)
     plane.frame(axes, window)
+
+
+def _actions(runs: "Runs", axes: Axes) -> None:
+    traced, entries = _traced(runs), text.evenly(runs.model.size, MOST_PATHS)
+    labels = runs.model.labels() if len(entries) <= MOST_NAMED_ACTIONS else []
+    paths = _within_reach(traced, [run.history.outcome.z[:, entries] for run, _ in traced])
+    for (run, look), path in zip(traced, paths, strict=True):
+        axes.plot(run.history.step[: len(path)], path, **(look | {"linewidth": 1.0}))
+    for label, value in zip(labels, paths[0][-1], strict=False):
+        canvas.tag(axes, label, traced[0][0].history.step[len(paths[0]) - 1], value, (-14, 3))
+    axes.set(xlabel="step", ylabel="actions")
 
 
 def _objective(runs: "Runs", role: int, axes: Axes) -> None:

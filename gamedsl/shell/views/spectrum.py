@@ -30,13 +30,16 @@ def table(spectrum: "Spectrum", width: int) -> Iterator[RenderableType]:
         spectrum.model.title, f"the spectrum of {text.rule(spectrum.rule)} at {text.counted(count, 'point')}", width
     )
     yield from map(text.words, spectrum.summary)
-    for number, point in enumerate(spectrum.points[:MOST_IN_FULL], 1):
-        yield Text()
-        yield from _in_full(spectrum.model, number, point)
+    listed = list(enumerate(spectrum.points, 1))
     if count > MOST_IN_FULL:
         yield Text()
         yield _rows(spectrum, width)
         yield from text.left_out(count, "point")
+        yield text.words(f"{MOST_IN_FULL} of them follow in full; --at gives any other.", "dim")
+        listed.sort(key=lambda item: item[1].stability != "stable")
+    for number, point in listed[:MOST_IN_FULL]:
+        yield Text()
+        yield from _in_full(spectrum.model, number, point)
 
 
 def _in_full(model: Model, number: int, point: "PointSpectrum") -> Iterator[RenderableType]:
