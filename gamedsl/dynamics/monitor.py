@@ -37,6 +37,7 @@ class Record(NamedTuple):
     steepest: np.ndarray  # the largest slope, in actions, that each entry in logits has had
     first_force: np.ndarray
     force: np.ndarray  # the size of v in the directions that no bound blocks
+    lately: np.ndarray  # its largest size in the last few windows, since it can dip once in each turn of a spiral
     unrest: np.ndarray  # how far it moved in the last window, in tolerances
     epochs: tuple[Epoch, ...]  # the last three, and the one under way
 
@@ -62,7 +63,7 @@ class Monitor:
     @property
     def remaining(self) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return self.record.force / self.record.first_force
+            return self.record.lately / self.record.first_force
 
     def look(self, batch: Batch, taken: int, is_last: bool) -> np.ndarray:
         """Each run's status at the end of a window."""
@@ -89,13 +90,14 @@ class Monitor:
         size = np.abs(force).max(axis=1)
         if taken == 1:
             unknown = np.full(len(size), np.inf)
-            self.record = Record(window.last, 0 * window.last, 0 * force, size, size, unknown, (_empty(window),))
+            self.record = Record(window.last, 0 * window.last, 0 * force, size, size, size, unknown, (_empty(window),))
         record = self.record
         *earlier, (low, high, length) = record.epochs
         epoch = Epoch(np.minimum(low, window.low), np.maximum(high, window.high), length + window.length)
         peak = np.maximum(record.peak, np.maximum(-window.low, window.high))
         steepest = np.fmax(record.steepest, self._slopes(window)[0]) if self._has_logits else record.steepest
-        self.record = record._replace(peak=peak, steepest=steepest, force=size, epochs=(*earlier, epoch))
+        lately = np.maximum(size, 0.75 * record.lately)
+        self.record = record._replace(peak=peak, steepest=steepest, force=size, lately=lately, epochs=(*earlier, epoch))
 
     @property
     def _has_logits(self) -> bool:

@@ -76,13 +76,15 @@ class _Field:
         return np.where(np.abs(change) > 1e-14 * np.abs(here), change / step, 0)
 
     def weights(self, x: np.ndarray) -> np.ndarray:
-        """1, or a power of ten for players whose costs are on a far smaller scale than the others'."""
+        """1, or a power of ten for players whose costs are on a far smaller scale, here and nearer the origin too."""
         model = self.engine.learner.model
-        probes = self._tangent(np.stack([generic_vector(model.size, seed) for seed in range(4)]))
-        changes = self.derivative(np.repeat(x, len(probes), axis=0), np.tile(probes, (len(x), 1)))
-        slopes = np.zeros(model.player_count)
-        np.maximum.at(slopes, model.owners, np.abs(changes).max(axis=0))
-        ratios = np.where(slopes > 0, slopes.max() / slopes, 1)
+        probes = self._tangent(np.stack([generic_vector(model.size, seed) for seed in range(2)]))
+        ratios = np.full(model.player_count, np.nan)
+        for shrunk in (x, 0.5 * x, 0.1 * x):
+            changes = self.derivative(np.repeat(shrunk, len(probes), axis=0), np.tile(probes, (len(x), 1)))
+            slopes = np.zeros(model.player_count)
+            np.maximum.at(slopes, model.owners, np.abs(changes).max(axis=0))
+            ratios = np.fmin(ratios, np.where(slopes > 0, slopes.max() / slopes, np.nan))
         return np.where(ratios > UNLIKE_SCALES, 10 ** np.floor(np.log10(ratios)), 1)[model.owners]
 
     def largest_slope(self, x: np.ndarray, weights: np.ndarray) -> float:

@@ -142,9 +142,9 @@ class RuleRuns:
         close = 1e-4 if self.codes[members[0]] == CONVERGED else 1e-2
         for values, within in ((self.final.z, close), (objectives, 2e-2)):
             places, rest = _clusters(values, members, within)
-            if 2 * len(places) <= len(members) and 10 * len(rest) <= len(members):
+            if len(places) <= max(4, 0.75 * len(members)) and 10 * len(rest) <= len(members):
                 return places, rest
-        return _clusters(self.final.z, members, close) if len(members) <= 4 else ([], members)
+        return [], members
 
     def _group(self, members: np.ndarray, alike: bool) -> Group:
         def error(values: np.ndarray) -> np.ndarray:

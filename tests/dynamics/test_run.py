@@ -1,0 +1,169 @@
+import jax
+import numpy as np
+import pytest
+
+import gamedsl
+from gamedsl import limits, progress
+from gamedsl.compiler.program import compile_count
+from gamedsl.dynamics.run import plan
+
+SPIRAL = """
+param damping = 0
+param scale = 1
+param centre = 0
+player a: x
+player b: y
+cost a = scale*(damping*(x - centre)^2/2 + (x - centre)*y)
+cost b = scale*(damping*y^2/2 - (x - centre)*y)
+"""
+START = {"x": 1, "y": 1}
+
+
+@pytest.fixture(scope="module")
+def spiral():
+    return gamedsl.parse(SPIRAL)
+
+
+@pytest.mark.parametrize(
+    ("damping", "status"), [(1, "converged"), (0.05001, "running"), (0.05012562893380045, "cycle"), (0, "diverged")]
+)
+def test_a_slow_spiral_is_no_cycle(spiral, damping, status):
+    """At the rate 0.1 the radius is constant when (1 − damping/10)² + 1/100 = 1."""
+    assert spiral.with_params(damping=damping).run(rate=0.1, steps=5000, start=START)[0].status == status
+
+
+@pytest.mark.parametrize(("damping", "scale", "centre"), [(1, 1e8, 1e-6), (1, 1e-8, 1e6), (0.03, 1, 1)])
+def test_the_default_rate_converges_at_any_scale(spiral, damping, scale, centre):
+    runs = spiral.with_params(damping=damping, scale=scale, centre=centre).run()
+    assert runs.by_rule[0].rate_chosen and runs[0].status == "converged"
+    assert runs[0].actions["x"] == pytest.approx(centre, rel=1e-4)
+
+
+def test_a_field_that_has_faded_is_no_convergence(case):
+    runs = case("polynomial").run(rate=0.01, steps=200, starts={"x": [60, 400], "y": [60, 400]})
+    assert list(runs.status) == ["running", "running"]
+
+
+def test_saturating_logits_converge_but_not_while_leaving_a_bound():
+    game = gamedsl.parse("player a: p in [0, 1] via logits\npayoff a = p")
+    runs = game.run(rate=10, steps=20_000, starts={"p": [0.5, 1e-12]})
+    assert list(runs.status) == ["converged", "running"] and runs.actions["p"][0] > 0.9999
+
+
+def test_a_bad_start_spoils_no_other():
+    runs = gamedsl.parse("player a: x\ncost a = (x^2 - 1)^2").run(rate=0.05, starts={"x": [2, 100, -0.5, 0.5]})
+    assert list(runs.status) == ["converged", "diverged", "converged", "converged"]
+    assert [(group.status, group.members.tolist()) for group in runs.by_rule[0].groups][:2] == [
+        ("converged", [0, 3]),
+        ("converged", [2]),
+    ]
+
+
+def test_steps_and_history_are_exact(spiral):
+    game = spiral.with_params(damping=1)
+    run = game.run(rate=0.1, start=START, every=50)[0]
+    assert run.history.step.tolist() == [*range(0, run.steps, 50), run.steps]
+    exact = (1 + 1j) * (0.9 + 0.1j) ** run.history.step
+    np.testing.assert_allclose(run.history.actions["x"] + 1j * run.history.actions["y"], exact)
+
+
+def test_a_long_history_is_thinned(spiral, monkeypatch):
+    monkeypatch.setattr(limits, "HISTORY_ENTRIES", 40)
+    runs = spiral.run(rate=0.001, steps=100, every=1)
+    assert runs[0].history.step.tolist() == [*range(0, 100, 16), 100] and "one step in 16" in runs.to_dict()["notes"][0]
+
+
+def test_an_interrupt_returns_what_there_is(spiral):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with progress.listening(interrupt):
+        runs = spiral.run(["simgrad", "sos"], rate=1e-3, steps=10**12, start=START)
+    assert runs.interrupted and runs.steps.tolist() == [1] and runs[0].actions["x"] == 0.999
+
+
+def test_other_numbers_compile_nothing(spiral):
+    spiral.run("lola", rate=0.1, steps=3, tol=0)
+    before = compile_count()
+    spiral.with_params(damping=2).run("lola(alpha=0.3)", rate=0.2, steps=7, tol=0)
+    assert compile_count() == before
+
+
+def test_draws_are_fresh_and_do_not_depend_on_the_batch():
+    game = gamedsl.parse("random k ~ normal(3, 2)\nplayer a: x\ncost a = (x - k)^2/2\nrate a = 1/step")
+    (whole,) = plan(game.checked, starts=400, steps=25, tol=0, noise=1.5)
+    means = whole.drive().state.x[:, 0]
+    assert (means.mean(), means.std()) == pytest.approx((3, np.hypot(2, 1.5) / 5), abs=0.06)
+    np.testing.assert_allclose(whole.drive(slice(100, 300)).state.x[:, 0], means[100:300], rtol=1e-13)
+
+
+def test_adam_takes_its_textbook_steps(spiral):
+    z, mean, square = np.ones(2), 0, 0
+    for step in (1, 2, 3):
+        g = np.array([z[1], -z[0]])
+        mean, square = 0.9 * mean + 0.1 * g, 0.999 * square + 0.001 * g**2
+        z = z - 0.1 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+    np.testing.assert_allclose(
+        spiral.run(optimizer="adam", rate=0.1, steps=3, tol=0, start=START).by_rule[0].final.z[0], z
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "equilibrium"),
+    [
+        ("river_basin", [21.14480, 16.02785, 2.725963]),
+        ("one_leader", [6, 2, 2]),
+        ("human_machine_consistent", [0.276451954738, 0.373426064283]),
+    ],
+)
+def test_the_defaults_learn_the_equilibrium(case, name, equilibrium):
+    runs = case(name).run()
+    assert runs[0].status == "converged"
+    np.testing.assert_allclose(runs.by_rule[0].final.z[0], equilibrium, rtol=1e-5)
+
+
+def test_path_angle(spiral):
+    run = spiral.run(rate=0.1, steps=5, tol=0, start=START, path_angle=True)[0]
+    line = (1 + 1j) * ((1 + 0.1j) ** 5 - 1)
+    points = 1 + 1j + run.path.t * line
+    np.testing.assert_allclose(run.path.norm, np.abs(points))
+    np.testing.assert_allclose(run.path.angle, np.cos(np.angle(1j * points / line)))
+
+
+def test_a_rule_works_under_the_users_transformations(spiral):
+    def final(x, rate):
+        rule, actions = spiral.rule("optimistic", rate=rate), {"x": x, "y": 1.0}
+        return jax.lax.fori_loop(0, 2, lambda _, pair: rule.step(*pair), (actions, rule.init(actions)))[0]["x"]
+
+    slopes = jax.jit(jax.vmap(jax.grad(final, (0, 1)), (0, None)))(np.array([1.0, 2.0]), 0.1)
+    # After two steps x is x − 2·rate − 2·rate²·x.
+    np.testing.assert_allclose(slopes, [[0.98, 0.98], [-2.4, -2.8]], rtol=1e-5)
+
+
+def test_the_users_own_pair_runs_beside_ours(spiral):
+    def decay(actions, state):
+        return {name: value * state["factor"] for name, value in actions.items()}, state
+
+    runs = spiral.run([(lambda actions: {"factor": 0.5}, decay), "simgrad"], rate=0.1, steps=3, tol=0, start=START)
+    assert [run.rule for run in runs] == ["decay", "simgrad"] and runs[0].actions["x"] == 0.125
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rule": "lolla"}, "Did you mean `lola`"),
+        ({"rule": "lola(beta=1)"}, "no argument `beta`"),
+        ({"rule": "momentum"}, "needs `beta`"),
+        ({"rule": "lss"}, "zero-sum"),
+        ({"rule": 3}, "init/step pair"),
+        ({"rate": -1}, "positive"),
+        ({"steps": 2.5}, "whole number"),
+        ({"step": 3}, "Did you mean `steps`"),
+        ({"starts": 0}, "whole number"),
+        ({"starts": {"x": [1, 2], "y": [1, 2, 3]}}, "same number of rows"),
+        ({"optimizer": "adamw"}, "Did you mean `adam`"),
+    ],
+)
+def test_a_bad_call_says_what_is_wrong(spiral, options, message):
+    with pytest.raises(gamedsl.GameError, match=message):
+        spiral.with_params(damping=1).run(**options)
