@@ -17,6 +17,7 @@ from gamedsl.language.parse import parse_document
 
 Answer = TypeVar("Answer")
 
+LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 AHEAD = 3  # pieces in flight for each worker thread; finished ones wait in memory for their turn
@@ -63,6 +64,20 @@ def _quietly(work: Callable[[Any], Answer], piece: Any) -> Answer:
         return work(piece)
 
 
+def local_cluster(**options: Any) -> Any:
+    """One process a core. Everything listens on loopback alone, and there is no dashboard."""
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        host=LOOPBACK,
+        threads_per_worker=1,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+        silence_logs=logging.CRITICAL,
+        **options,
+    )
+
+
 def _client(scheduler: Any, stack: ExitStack) -> Any:
     try:
         import distributed
@@ -76,8 +91,7 @@ def _client(scheduler: Any, stack: ExitStack) -> Any:
         raise GameError(f"{scheduler!r} is not a scheduler", remedy=usage)
     address = scheduler
     if scheduler == "local":
-        quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False}, "silence_logs": logging.CRITICAL}
-        address = stack.enter_context(distributed.LocalCluster(host="127.0.0.1", threads_per_worker=1, **quiet))
+        address = stack.enter_context(local_cluster())
     try:
         client = stack.enter_context(distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
         client.wait_for_workers(1, timeout=WORKER_SECONDS)

@@ -8,13 +8,14 @@ import numpy as np
 from gamedsl import limits
 from gamedsl.progress import report
 from gamedsl.sweep import switching
-from gamedsl.sweep.curves import FREE, SLACK, Arc, Family, Node, advanced, node_at, oriented
+from gamedsl.sweep.arcs import Arc, Arcs
+from gamedsl.sweep.curves import FREE, SLACK, Family, Node, advanced, node_at, oriented
 from gamedsl.sweep.events import Happening, Lost, Turns, at_bound, bifurcations, climb, first_bound, real_parts
 
 FIRST_STEP, LONGEST_STEP, CAREFUL_STEP, SHORTEST_STEP = 0.0093, 0.041, 2.3e-4, 1e-10
 STRAIGHT = np.cos(0.2)
 OVERSHOOT = 2e-3  # past the range's ends, so that an event on an end is seen from both sides
-MOST_WORK = 30_000  # steps of a small game
+MOST_WORK = 60_000  # linearisations of a small game
 RANKS = {"bound": 0, "branch": 1, "fold": 2, "hopf": 3}  # where several coincide, the first names the event
 
 
@@ -41,14 +42,12 @@ class Atlas:
         self._noticed: list[Happening] = []
         self._stalls: list[Node] = []
         self.skipped_large = False
-        self.work = 0.0
-        self._arcs: list[Arc] = []
-        self._spans = np.zeros((MOST_WORK, 2))  # for each arc, the values of t near it
+        self.arcs = Arcs()
         self._waiting: deque[Node] = deque()
 
     @property
     def exhausted(self) -> bool:
-        return self.work >= MOST_WORK
+        return self.family.work >= MOST_WORK
 
     @property
     def happenings(self) -> list[Happening]:
@@ -67,7 +66,7 @@ class Atlas:
 
     def explore(self, y: np.ndarray) -> None:
         """Follow the curve through a solution, unless it is known, and all that branch from it."""
-        if self.exhausted or self._covers(y):
+        if self.exhausted or self.arcs.cover(y, self.family.scale(y)):
             return
         sides = self.family.resting(y)
         if (sides == FREE).sum() > limits.FOLLOWED_UNKNOWNS:
@@ -78,23 +77,9 @@ class Atlas:
         while self._waiting and not self.exhausted:
             self._follow_both_ways(self._waiting.popleft())
 
-    def crossings(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where the curves pass the given sorted values of t: the number of the value, and roughly the solution."""
-        numbers, points = [np.zeros(0, int)], []
-        for arc in self._arcs:
-            s = np.linspace(0, 1, 33)
-            t = arc.at(s)[:, -1]
-            first, last = np.searchsorted(values, t.min()), np.searchsorted(values, t.max(), "right")
-            number, part = np.nonzero(np.diff(t > values[first:last, None], axis=1))
-            share = (values[first + number] - t[part]) / (t[part + 1] - t[part])
-            numbers.append(first + number)
-            points.extend(arc.at(s[part] + share * s[1])[:, :-1])
-        return np.concatenate(numbers), np.array(points)
-
-    def _follow_both_ways(self, seed: Node | None) -> None:
-        if seed and (seed.held != seed.sides).any():
-            seed = oriented(self.family, seed.y, seed.held)
-        if seed and self._within(seed, slack=10 * OVERSHOOT) and not self._covers(seed.y, seed):
+    def _follow_both_ways(self, near: Node) -> None:
+        seed = oriented(self.family, near.y, near.held)
+        if seed and self._within(seed, slack=10 * OVERSHOOT) and not self._retraces(seed.y, seed):
             back, ahead = self._follow(seed.heading(-seed.tangent)), self._follow(seed)
             pairs = zip(vars(back).values(), vars(ahead).values(), strict=True)
             self.stretches.append(Stretch(*(first[:0:-1] + second for first, second in pairs)))
@@ -103,8 +88,7 @@ class Atlas:
         stretch, turns, length, earlier = Stretch(), Turns(), FIRST_STEP, node
         stretch.add(node)
         while not self.exhausted:
-            self.work += 1 + (len(node.moving) / 30) ** 2 + len(node.y) / 1000
-            report("following branches", self.work, MOST_WORK)
+            report("following branches", self.family.work, MOST_WORK)
             try:
                 end, found = _step(node, length)
             except Lost:
@@ -112,9 +96,9 @@ class Atlas:
                     self._stall(node, earlier)
                     break
                 continue
-            if self._covers(Arc.between(node, end).at(0.01), node) and self._covers(end.y, end):
+            if self._retraces(Arc.between(node, end).at(0.01), node) and self._retraces(end.y, end):
                 break
-            self._record(node, end)
+            self.arcs.add(node, end)
             for happening in turns.after(end, found):
                 self._notice(happening)
             for happening in found:
@@ -134,21 +118,8 @@ class Atlas:
     def _departs(self, node: Node) -> bool:
         return (node.y[-1] - self.low) * node.tangent[-1] >= 0
 
-    def _record(self, start: Node, end: Node) -> None:
-        if end.length(end.y - start.y) > 0:
-            arc = Arc.between(start, end)
-            t, room = arc.at(np.linspace(0, 1, 5))[:, -1], 0.02 * end.length(end.y - start.y) * end.scale[-1]
-            self._spans[len(self._arcs)] = t.min() - room, t.max() + room
-            self._arcs.append(arc)
-
-    def _covers(self, y: np.ndarray, node: Node | None = None) -> bool:
-        """Whether y lies on a known arc; with a node, on one that runs the same way."""
-        spans, scale = self._spans[: len(self._arcs)], self.family.scale(y)
-        for number in np.flatnonzero((spans[:, 0] <= y[-1]) & (y[-1] <= spans[:, 1])):
-            arc = self._arcs[number]
-            if (s := arc.passes(y, scale)) is not None and (not node or abs(node.cosine(arc.direction(s))) > 0.999):
-                return True
-        return False
+    def _retraces(self, y: np.ndarray, node: Node) -> bool:
+        return self.arcs.cover(y, node.scale, node)
 
     def _stall(self, node: Node, earlier: Node) -> None:
         """The field may jump or lose its derivative on a bound, which the steps can then only approach."""

@@ -31,6 +31,8 @@ class Linearised(NamedTuple):
 class Family(Protocol):
     """A problem with one param. `sides` says of each unknown whether it is on a bound, and on which."""
 
+    work: float  # so far, in linearisations of a small problem
+
     def scale(self, y: np.ndarray) -> np.ndarray:
         """What counts as a large change in each entry of y."""
 
@@ -171,33 +173,3 @@ def oriented(family: Family, y: np.ndarray, sides: np.ndarray) -> Node | None:
     if values.min(initial=1) < FULL_RANK:
         return None
     return node.heading(node.spread(vectors[-1]) * (1 if vectors[-1, -1] >= 0 else -1))
-
-
-@dataclass(frozen=True, eq=False)
-class Arc:
-    """The cubic through two neighbouring points with their tangents. Its error falls with length⁴."""
-
-    coefficients: np.ndarray  # of 1, s, s² and s³, for s from 0 to 1
-
-    @classmethod
-    def between(cls, start: Node, end: Node) -> "Arc":
-        chord = end.y - start.y
-        first, last = (node.tangent * node.length(chord) for node in (start, end))
-        return cls(np.stack([start.y, first, 3 * chord - 2 * first - last, first + last - 2 * chord]))
-
-    def at(self, s: float | np.ndarray) -> np.ndarray:
-        return np.power.outer(s, np.arange(4.0)) @ self.coefficients
-
-    def direction(self, s: float) -> np.ndarray:
-        return np.array([0, 1, 2 * s, 3 * s * s]) @ self.coefficients
-
-    def passes(self, y: np.ndarray, scale: np.ndarray) -> float | None:
-        """Where the arc passes through y, to within its own error."""
-        offsets = (self.coefficients - np.outer([1, 0, 0, 0], y)) / scale
-        scaled, chord = Arc(offsets), offsets[1:].sum(axis=0)
-        squared, s = chord @ chord, 0.5
-        if offsets[0] @ offsets[0] > 1.1 * squared:
-            return None
-        for _ in range(3):
-            s = min(1.0, max(0.0, s - scaled.at(s) @ chord / (scaled.direction(s) @ chord)))
-        return s if np.sum(scaled.at(s) ** 2) < 1e-6 * squared else None

@@ -58,7 +58,7 @@ class Diagram:
 
     def crossings(self) -> tuple[np.ndarray, np.ndarray]:
         """The samples that the branches pass, and about where."""
-        cells, w = self.atlas.crossings(self.axis.values) if self.atlas else (np.zeros(0, int), np.zeros(0))
+        cells, w = self.atlas.arcs.crossings(self.axis.values) if self.atlas else (np.zeros(0, int), np.zeros(0))
         return cells, w.reshape(-1, self.system.size)
 
     def events(self) -> tuple[Event, ...]:

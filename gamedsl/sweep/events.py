@@ -8,15 +8,18 @@ cross together, which no determinant does, and is blind to neutral saddles, whic
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
-from gamedsl.sweep.curves import FULL_RANK, SLACK, Arc, Node, corrected, node_at
+from gamedsl.sweep.arcs import Arc
+from gamedsl.sweep.curves import FULL_RANK, SLACK, Node, corrected, node_at
 from gamedsl.sweep.results import Kind
 
 SPLIT = 0.4837  # off centre, since round ranges put events in the very middle
 TRUSTED = 1e-3  # an arc this short lies on the curve up to rounding
 LOCATED = 1e-11
+MOST_CHANGES = 6  # within one step; more are rounding
 UPRIGHT = 1e-10  # t stands still along a tangent with less of it than this
 CLEARLY = 1e-7  # and it moves beyond doubt with more than this
 VANISHED = 1e-3  # of a singular value or a real part at an event, against the same at the step's ends
@@ -55,7 +58,7 @@ def _signature(node: Node) -> tuple[float, float, int]:
 def bifurcations(start: Node, end: Node) -> list[Happening]:
     """The folds, branch points and Hopf points of one step."""
     found: list[Happening] = []
-    for node in _changes((start, _signature(start)), (end, _signature(end))):
+    for node in islice(_changes((start, _signature(start)), (end, _signature(end))), MOST_CHANGES):
         # Rounding can part the changes that belong to one event.
         if not (found and node.length(node.y - found[-1].node.y) < 1e-7) and (named := _named(node, start, end)):
             found.append(named)
@@ -73,8 +76,7 @@ def _changes(start: tuple[Node, tuple], end: tuple[Node, tuple], span: "_Span | 
     before, after = span.split(SPLIT, middle)
     signed = middle, _signature(middle)
     yield from _changes(start, signed, before)
-    if not np.isclose(signed[1][1], 0):
-        yield from _changes(signed, end, after)
+    yield from _changes(signed, end, after)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ FARTHEST = 1e7  # scales from the known solutions, where a curve counts as gone 
 class GameFamily:
     def __init__(self, system: System, grid: Grid, known: np.ndarray) -> None:
         """`known` holds solutions from all over the range, which give the unknowns their scales."""
-        self.system, self.grid = system, grid
+        self.system, self.grid, self.work = system, grid, 0.0
         low, high = grid.axes[0].values[[0, -1]]
         self.span, self.nearest = high - low, min(abs(low), abs(high)) if low * high > 0 else np.inf
         self.centre, self.base = _centres_and_scales(system, known)
@@ -43,6 +43,7 @@ class GameFamily:
         return np.select([y[:-1] - at.lower <= near, at.upper - y[:-1] <= near], [LOWER, UPPER], FREE)
 
     def linearise(self, y: np.ndarray, sides: np.ndarray, directions: np.ndarray) -> Linearised:
+        self.work += 1 + (len(directions) / 100) ** 2 + directions.size / 30_000
         values, drift, slopes = self._linearise(y, sides.astype(float), directions, self.system.resident_params)
         y, field, lower, upper = np.split(values[0], np.cumsum([len(y), len(sides), len(sides)]))
         return Linearised(y, field, lower, upper, slopes, drift[-1])

@@ -96,7 +96,9 @@ def _notes(grid: Grid, chunks: list[Chunk]) -> list[str]:
     firsts: dict[str, str] = {}
     for chunk in chunks:
         for note, cell in chunk.notes.items():
-            firsts.setdefault("".join(filter(str.isalpha, note)), f"First at {grid.text(grid.values(cell))}: {note}")
+            firsts.setdefault(
+                "".join(filter(str.isalpha, note))[:40], f"First at {grid.text(grid.values(cell))}: {note}"
+            )
     return list(firsts.values())
 
 

@@ -7,7 +7,8 @@ import pytest
 
 import gamedsl
 from gamedsl import progress
-from gamedsl.sweep import chunks
+from gamedsl.sweep import chunks, runs
+from gamedsl.sweep.cluster import local_cluster
 
 CUSP = {"c": (-1, 1), "k": (-1, 2)}
 
@@ -115,14 +116,17 @@ def test_other_data_is_left_alone(case, tmp_path, small_chunks):
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
 
 
-def test_a_cluster_gives_the_same_even_if_a_worker_is_killed(case, small_chunks):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_gives_the_same_even_if_a_worker_is_killed(case, small_chunks, monkeypatch):
+    pytest.importorskip("distributed")
     game = case("fold")
     expected = game.sweep(**CUSP, points=20).to_dict()
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as cluster:
+    with local_cluster(n_workers=2) as cluster:
         address = cluster.scheduler_address
         assert game.sweep(**CUSP, points=20, scheduler=address).to_dict() == expected
+        monkeypatch.setattr(runs, "PIECE_NUMBERS", 20)
+        call = {"rule": "lola", "rate": 0.01, "starts": 25, "steps": 40, "noise": 0.1}
+        assert game.run(**call, scheduler=address).to_dict() == game.run(**call).to_dict()
+
         victim = cluster.workers[0].process.process._process
 
         with progress.listening(lambda task, done, total: done == 50 and victim.kill()):
