@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gamedsl.equilibria.corners import has_corners
 from gamedsl.equilibria.search import polished
 from gamedsl.equilibria.solution import Point
 from gamedsl.equilibria.solve import system_of
@@ -15,8 +16,9 @@ from gamedsl.grr.terrain import Terrain
 from gamedsl.results import outcomes
 
 SAME, NEAR = 1e-3, 0.03  # beside the actions' size
+FADED = 1e-10
 SAME_CYCLE = 0.15  # beside its width
-SAME_OBJECTIVES = 2e-3
+SAME_OBJECTIVES, CREEPING_OBJECTIVES = 1e-4, 0.03  # beside their range; logits stop short of their limits
 
 
 @dataclass(eq=False)
@@ -33,59 +35,63 @@ class Catalogue:
         """With `own_rule` the optimiser follows the game's own field, so that `solve`'s stability is also its own."""
         self.terrain, self.own_rule, self.system = terrain, own_rule, system_of(terrain.model)
         self.places: list[Place] = []
-        moves = terrain.units(start[None]) * np.random.default_rng(0).uniform(-1, 1, (8, len(start)))
-        around = self._objectives(terrain.actions(terrain.feasible(start + moves)))
-        self.stakes = np.fmax.reduce(around) - np.fmin.reduce(around)
+        self.has_logits = bool(terrain.coordinates.in_logits.any())
+        self.slack = self._range(start, 1.0) * (CREEPING_OBJECTIVES if self.has_logits else SAME_OBJECTIVES)
 
     def of(self, status: Status) -> list[Place]:
         return [place for place in self.places if place.status == status]
 
     def file(self, descents: list[Descent]) -> list[Place | None]:
         """Where each descent ended: a known place, a new one, or None if it never settled."""
-        ends = np.array([self._limit(descent) for descent in descents])
-        unknown = [
-            row
-            for row, descent in enumerate(descents)
-            if descent.status != "diverged" and not (descent.status == "converged" and self._same(ends[row]))
-        ]
-        roots = {}
-        if unknown:
+        ends = np.array([self._limit(descent, shrunk=1.0) for descent in descents])
+        places = [self._same(z) if one.status == "converged" else None for one, z in zip(descents, ends, strict=True)]
+        unknown = np.flatnonzero(
+            [not place and one.status != "diverged" for one, place in zip(descents, places, strict=True)]
+        )
+        if len(unknown):
             found, rows = polished(self.system, ends[unknown])
-            roots = {unknown[row]: (w, alone) for row, w, alone in zip(rows, found.w, found.isolated, strict=True)}
-        return [self._placed(descent, ends[row], roots.get(row)) for row, descent in enumerate(descents)]
+            for row, w, isolated in zip(unknown[rows], found.w, found.isolated, strict=True):
+                places[row] = self._at_root(descents[row], w, isolated)
+        for row in sorted(unknown, key=lambda row: descents[row].status == "running"):
+            places[row] = places[row] or self._without_root(descents[row])
+        return places
 
-    def _limit(self, descent: Descent) -> np.ndarray:
-        """The last actions, with each probability that is small and still shrinking taken to its limit."""
+    def _limit(self, descent: Descent, shrunk: float) -> np.ndarray:
+        """The last actions, with each small probability that has shrunk by this factor of late taken to 0."""
         terrain, z = self.terrain, self.terrain.actions(descent.tail[[0, -1]])
-        if not terrain.coordinates.in_logits.any():
-            return z[-1]
-        for bound in terrain.model.bounds():
+        for bound in terrain.bounds if self.has_logits else ():
             earlier, last = np.abs(z - bound) / self._sizes(z[-1])
-            z[-1] = np.where(terrain.coordinates.in_logits & (last < NEAR) & (last <= 0.9 * earlier + 1e-9), bound, z[-1])
+            vanishing = terrain.coordinates.in_logits & (last < NEAR) & (last <= shrunk * earlier + 1e-9)
+            z[-1] = np.where(vanishing, bound, z[-1])
         return feasible(terrain.model, z[-1:], terrain.bounds)[0]
 
-    def _placed(self, descent: Descent, z: np.ndarray, root: tuple[np.ndarray, bool] | None) -> Place | None:
-        if descent.status == "diverged":
+    def _at_root(self, descent: Descent, w: np.ndarray, isolated: bool) -> Place | None:
+        """A solution of the first-order conditions, if the descent has arrived there or stays close beside it."""
+        z, converged = w[self.system.actions], descent.status == "converged"
+        latest = self._limit(descent, shrunk=0.9) if converged else self.terrain.actions(descent.tail)
+        gap = (np.abs(latest - z) / self._sizes(z)).max()
+        if not gap <= (SAME if converged and not self.own_rule else NEAR):
             return None
-        tail, converged = self.terrain.actions(descent.tail), descent.status == "converged"
-        if root is not None:
-            w, isolated = root
-            exact = w[self.system.actions]
-            gaps = np.abs(np.vstack([tail, z]) - exact) / self._sizes(exact)
-            if gaps[-1].max() <= SAME if converged else gaps[len(gaps) // 2 :].max() <= NEAR:
-                place = self._same(exact) or self._at_root(w, isolated, converged)
-                if place and (converged or place.status == "solution"):
-                    return place
-        if descent.status == "cycle":
-            return self._cycle(tail)
-        creeping = self.terrain.coordinates.in_logits.any() and (np.ptp(tail, axis=0) <= NEAR / 3 * self._sizes(z)).all()
-        return self._same(z) or self._added(Place(z, "solution")) if converged or creeping else None
-
-    def _at_root(self, w: np.ndarray, isolated: bool, converged: bool) -> Place | None:
+        if (known := self._same(z)) and (converged or known.status == "solution"):
+            return known
         unstable = spectrum(self.system, w)[1] == "unstable"
         if unstable and not converged:
             return None
-        return self._added(Place(w[self.system.actions], "unstable" if unstable and self.own_rule else "solution", isolated))
+        return self._added(Place(z, "unstable" if unstable and self.own_rule else "solution", isolated))
+
+    def _without_root(self, descent: Descent) -> Place | None:
+        """A cycle, or a point where a rule such as LOLA rests although the gradients do not vanish."""
+        tail, z = self.terrain.actions(descent.tail), self._limit(descent, shrunk=0.9)
+        if descent.status in ("cycle", "running") and (cycle := self._cycle(tail, may_add=descent.status == "cycle")):
+            return cycle
+        if self.own_rule and not has_corners(self.system):  # it has only stalled, where the field fades
+            return None
+        creeps = self.has_logits and np.all(np.ptp(tail, axis=0) <= NEAR / 3 * self._sizes(z))
+        if not (descent.status == "converged" or creeps):
+            return None
+        if not self.has_logits and np.all(self._range(descent.path[-1], NEAR) <= FADED * self.slack):
+            return None
+        return self._same(z) or self._added(Place(z, "solution"))
 
     def _same(self, z: np.ndarray) -> Place | None:
         points = [place for place in self.places if place.box is None]
@@ -105,11 +111,17 @@ class Catalogue:
             shares = np.array([0, 0.3, 0.5, 1])[:, None, None]
             between = new.z + shares * (np.array([place.z for place in others]) - new.z)
             values = self._objectives(between.reshape(-1, len(new.z))).reshape(len(shares), len(others), -1)
-            flat = (np.ptp(values, axis=0) <= SAME_OBJECTIVES * self.stakes).all(axis=1)
+            flat = (np.ptp(values, axis=0) <= self.slack).all(axis=1)
             if flat.any():
                 return others[flat.argmax()]
         self.places.append(new)
         return new
+
+    def _range(self, x: np.ndarray, radius: float) -> np.ndarray:
+        """How much each player's objective varies around a point."""
+        moves = radius * self.terrain.units(x[None]) * np.random.default_rng(0).uniform(-1, 1, (8, len(x)))
+        around = self._objectives(self.terrain.actions(self.terrain.feasible(x + moves)))
+        return np.fmax.reduce(around) - np.fmin.reduce(around)
 
     def _objectives(self, z: np.ndarray) -> np.ndarray:
         return np.column_stack(list(outcomes(self.terrain.model, z).objectives.values()))
@@ -121,12 +133,14 @@ class Catalogue:
             for point, at in zip(points, z, strict=True)
         ]
 
-    def _cycle(self, tail: np.ndarray) -> Place:
+    def _cycle(self, tail: np.ndarray, may_add: bool) -> Place | None:
         box = np.array([tail.min(axis=0), tail.max(axis=0)])
         sizes = self._sizes(np.abs(box).max(axis=0))
         for place in self.of("cycle"):
             if (np.abs(place.box - box) / sizes).max() <= SAME_CYCLE * ((box[1] - box[0]) / sizes).max():
                 return place
+        if not may_add:
+            return None
         self.places.append(Place(tail[-1], "cycle", box=box))
         return self.places[-1]
 

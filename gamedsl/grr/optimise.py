@@ -15,7 +15,7 @@ from gamedsl.grr.terrain import Terrain
 
 STEP_WORK, FEWEST_STEPS, MOST_STEPS = 10**7, 2048, 16384
 TOLERANCE = 1e-6  # Newton does the rest
-RECORDS, ORBIT_RECORDS = 64, 256
+RECORDS, DRAWN_RECORDS = 32, 256  # of a path, and of one that is drawn in the plane
 LYAPUNOV_STEPS = 16
 TRIAL_STARTS = 8
 
@@ -37,11 +37,16 @@ class Optimiser:
 
     def __init__(self, terrain: Terrain, learner: Learner, setting: Setting, x: np.ndarray, steps: int | None) -> None:
         usual = np.clip(STEP_WORK // terrain.system.work, FEWEST_STEPS, MOST_STEPS)
-        self.terrain, self.steps = terrain, whole(usual if steps is None else steps, "the number of steps", 1, limits.STEPS)
+        self.terrain, self.steps = (
+            terrain,
+            whole(usual if steps is None else steps, "the number of steps", 1, limits.STEPS),
+        )
         is_paced = missing_rates(learner, setting).all() and learner.is_plain(setting) and not learner.rows
         self.learner = Paced(*(getattr(learner, field.name) for field in fields(learner))) if is_paced else learner
         around = np.resize(x, (TRIAL_STARTS, x.shape[1]))
-        around = terrain.feasible(around + terrain.units(around) * np.random.default_rng(0).uniform(-1, 1, around.shape))
+        around = terrain.feasible(
+            around + terrain.units(around) * np.random.default_rng(0).uniform(-1, 1, around.shape)
+        )
         self.setting = with_default_rate(self.learner, setting, around)
 
     @property
@@ -71,10 +76,10 @@ class Optimiser:
 
 def optimize(optimiser: Optimiser, x: np.ndarray) -> list[Descent]:
     """Run the rule from each row of x. A cycle is then traced closely, so that it can be compared and drawn."""
-    ended = optimiser.run(x, optimiser.steps, TOLERANCE, RECORDS)
+    ended = optimiser.run(x, optimiser.steps, TOLERANCE, DRAWN_RECORDS if x.shape[1] <= 2 else RECORDS)
     paths = _paths(ended)
     if len(cycling := np.flatnonzero(ended.codes == CYCLE)):
-        orbits = optimiser.run(ended.state.x[cycling], int(ended.steps[cycling].max()) // 2, TOLERANCE, ORBIT_RECORDS)
+        orbits = optimiser.run(ended.state.x[cycling], int(ended.steps[cycling].max()) // 2, TOLERANCE, DRAWN_RECORDS)
         for row, orbit in zip(cycling, _paths(orbits), strict=True):
             paths[row] = np.vstack([paths[row], orbit])
     return [Descent(path, STATUSES[code]) for path, code in zip(paths, ended.codes, strict=True)]

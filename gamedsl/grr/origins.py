@@ -1,13 +1,15 @@
 """Where the search starts: line 1 of Algorithm 1."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from gamedsl.dynamics.systems import generic_vector
 from gamedsl.equilibria.judge import described
+from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.search import Found
-from gamedsl.grr.terrain import Terrain
+from gamedsl.grr.terrain import SATURATED, Terrain
 from gamedsl.model.evaluate import NUMPY
 
 ENTROPY_WEIGHT = 2e-4  # beside gradients of a typical size of 1
@@ -32,8 +34,15 @@ def max_entropy_saddle(terrain: Terrain, x: np.ndarray) -> np.ndarray:
 
     bounds = np.transpose(terrain.coordinates.bounds(terrain.params, NUMPY) / units)
     options = {"ftol": 1e-13, "gtol": 1e-8, "maxfun": 200}
-    best = minimize(objective, x / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    return terrain.feasible(best[None] * units)[0]
+    descend = partial(minimize, objective, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    best = descend(x / units)
+    if np.abs(best.x[terrain.coordinates.in_logits]).max() > SATURATED:
+        # In logits g also fades towards every corner. Newton in the probabilities is not drawn there.
+        system = terrain.system
+        roots = newton(system, system.lifted(terrain.actions(x[None])))
+        other = descend(terrain.unsaturated(terrain.position(roots.w[0, system.actions]), 2 * SATURATED) / units)
+        best = other if other.fun < best.fun else best
+    return terrain.feasible(best.x[None] * units)[0]
 
 
 def _entropy(terrain: Terrain, x: np.ndarray) -> tuple[float, np.ndarray]:

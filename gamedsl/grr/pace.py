@@ -13,7 +13,7 @@ import numpy as np
 from gamedsl.dynamics.learner import Learner, Setting, State
 from gamedsl.model.evaluate import Array
 
-TURN, STRETCH = 0.2, 0.5  # the changes aimed at, across v and along it, beside its length
+TURN, STRETCH = 0.12, 0.5  # the changes aimed at, across v and along it, beside its length
 FIRST_PACE, SLOWEST, FASTEST = 0.03, 1e-5, 1e12  # as multiples of the rate
 LONGEST_LOGIT_STEP = 1.0
 

@@ -23,6 +23,7 @@ class Ridge:
     eigenvalue: complex
     sign: int
     stride: float  # the usual length of the ride
+    climbs: bool = False  # it sets out along a real, attracting direction, which leads up to a pass
     start: int = 0
     parent: int | None = None
     depth: int = 0
@@ -40,7 +41,7 @@ class Front:
     crossed: np.ndarray  # whether the last step changed that sign
     overlap: np.ndarray  # of the direction with the one before; 0 where the field is not finite
     uphill: np.ndarray  # whether the field opposes the ride
-    climbing: np.ndarray  # whether it set out along a real, attracting direction, which leads up to a pass
+    climbing: np.ndarray
     strides: np.ndarray  # travelled so far
 
     def take(self, rows: np.ndarray) -> "Front":
@@ -69,7 +70,7 @@ def get_ridges(terrain: Terrain, x: np.ndarray) -> list[Ridge]:
     new = ~np.tril(np.abs(directions @ directions.T) > 1 - 1e-9, -1).any(axis=1)
     values, directions = values[new], directions[new]
     return [
-        Ridge(x, sign * direction, complex(value), sign, float(stride))
+        Ridge(x, sign * direction, complex(value), sign, float(stride), bool(value.real > 0 and not value.imag))
         for value, direction, stride in zip(values, directions, terrain.stride(x, directions), strict=True)
         for sign in (1, -1)
     ]

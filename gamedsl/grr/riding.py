@@ -53,9 +53,11 @@ def ride(
 
 
 def _setting_out(ridges: list[Ridge]) -> Front:
-    x, direction, values = (np.array([getattr(one, name) for one in ridges]) for name in ("x", "direction", "eigenvalue"))
+    x, direction, values = (
+        np.array([getattr(one, name) for one in ridges]) for name in ("x", "direction", "eigenvalue")
+    )
     side = np.sign(values.real) * (np.abs(values.real) > MARGINAL * np.abs(values))
-    climbing = (values.real > 0) & (values.imag == 0) & np.array([ridge.leg == 0 for ridge in ridges])
+    climbing = np.array([ridge.climbs for ridge in ridges])
     zeros = np.zeros(len(ridges))
     return Front(x, direction, values, side, zeros > 0, zeros + 1, climbing, climbing, zeros)
 

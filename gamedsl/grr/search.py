@@ -25,6 +25,7 @@ ORIGINS = ("saddle", "lyapunov", "random")
 DEPTH, LEGS = 12, 3
 RIDE_WORK = 2_000_000
 PATIENCE = 100
+FAR = 10  # in the game's units: a run that has gone further without settling counts as lost
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,9 @@ def _check_names(origin: Any, parts: Mapping[str, Any]) -> None:
         raise GameError(f"Ridge Rider cannot start from `{shortened(str(origin))}`", remedy=remedy)
     for name, part in parts.items():
         if name not in (known := Parts.__annotations__):
-            raise GameError(f"`grr` has no option `{name}`", remedy=suggestion(name, known, f"Its parts are {listing(known)}."))
+            raise GameError(
+                f"`grr` has no option `{name}`", remedy=suggestion(name, known, f"Its parts are {listing(known)}.")
+            )
         if not callable(part):
             raise GameError(f"`{name}` must be a function, not {type(part).__name__}")
 
@@ -111,7 +114,9 @@ def _starts(game: Checked, terrain: Terrain, origin: str, start: Any, seed: int)
 class Search:
     """The archive, and the tree as far as it has grown."""
 
-    def __init__(self, terrain: Terrain, optimiser: Optimiser, parts: Parts, seed: int, x: np.ndarray, depth: int) -> None:
+    def __init__(
+        self, terrain: Terrain, optimiser: Optimiser, parts: Parts, seed: int, x: np.ndarray, depth: int
+    ) -> None:
         self.terrain, self.optimiser, self.parts, self.depth = terrain, optimiser, parts, depth
         self.starts, self.random = x, np.random.default_rng([seed, 1])
         self.catalogue = Catalogue(terrain, x[0], optimiser.follows_own_field)
@@ -144,7 +149,7 @@ class Search:
         running = sum(ride.status == "running" for ride in self.rides)
         notes = [f"Some branches were cut at a depth of {self.depth}."] if self.too_deep else []
         if running:
-            notes.append(f"{running:,} rides had not settled after {self.optimiser.steps:,} steps; --steps allows more.")
+            notes.append(f"After {self.optimiser.steps:,} steps, {running:,} of the runs had not settled; see --steps.")
         return tuple(notes)
 
     def _optimise(self, chosen: list[Ridge], trails: list[Trail]) -> None:
@@ -166,8 +171,13 @@ class Search:
 
     def _branches(self, ridge: Ridge, trail: Trail) -> list[Ridge]:
         """From the end of a ride that found nothing new: further along, and at a bifurcation every other way down."""
-        if trail.ending == "bound" or trail.strides >= ridges.LONGEST:
+        if trail.ending == "bound":
             return []
+        if trail.strides >= ridges.LONGEST:
+            # The climb has turned into a wall. The part of its first direction that it gave up may lead to a pass.
+            rest = ridge.direction - (ridge.direction @ trail.direction) * trail.direction
+            length = np.linalg.norm(rest)
+            return [replace(ridge, direction=rest / length)] if length > 0.5 and not ridge.leg else []
         x = trail.points[-1]
         branches = [Ridge(x, trail.direction, trail.eigenvalue, ridge.sign, 2 * ridge.stride)]
         if trail.events and not ridge.leg:
@@ -183,7 +193,9 @@ class Search:
         self.archive += [replace(ridge, leg=leg, **place) for ridge in found]
 
     def _recorded(self, ridge: Ridge, trail: Trail, descent: Descent, place: Place | None) -> Ride:
-        status: Status = place.status if place else "diverged" if descent.status == "diverged" else "running"
+        drift = np.abs(descent.path[-1] - ridge.x) / self.terrain.units(ridge.x[None])[0]
+        is_lost = descent.status == "diverged" or np.any(drift[~self.terrain.coordinates.in_logits] > FAR)
+        status: Status = place.status if place else "diverged" if is_lost else "running"
         return Ride(
             len(self.rides),
             ridge.start,

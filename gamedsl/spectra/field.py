@@ -57,7 +57,9 @@ class Field:
         if not len(kept):
             return np.zeros((0, 0))
         parts = np.array_split(kept, min(len(kept), 1 + len(kept) * len(point) // NUMBERS_AT_ONCE))
-        return np.vstack([self.times(point, 1.0 * (part[:, None] == np.arange(len(point))))[:, kept] for part in parts]).T
+        return np.vstack(
+            [self.times(point, 1.0 * (part[:, None] == np.arange(len(point))))[:, kept] for part in parts]
+        ).T
 
 
 def rule_field(learner: Learner, setting: Setting, memory: Any = None) -> Field:

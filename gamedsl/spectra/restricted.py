@@ -148,3 +148,14 @@ class Restricted:
         sets = self.system.simplex_of
         means = np.bincount(sets, np.where(counted, vector, 0.0)) / np.maximum(np.bincount(sets, counted), 1)
         return np.where(self.coordinates.in_simplex, means[sets], 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Replying(Restricted):
+    """The Jacobian of x − best replies at an equilibrium: that of gradient play, divided by the own Hessians."""
+
+    own: Restricted
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        return np.linalg.pinv(self.own.matrix) @ super().matrix

@@ -27,7 +27,7 @@ from gamedsl.model.game import Model
 from gamedsl.results import Outcome, outcomes
 from gamedsl.spectra import blocks, players, rates, words
 from gamedsl.spectra.field import own_field, rule_field
-from gamedsl.spectra.restricted import AT_REST, Restricted
+from gamedsl.spectra.restricted import AT_REST, Replying, Restricted
 from gamedsl.spectra.result import PointSpectrum, Spectrum
 from gamedsl.spectra.steps import step_radius
 
@@ -54,14 +54,16 @@ def spectrum(
     if places and missing_rates(learner, setting).any() and not learner.is_plain(setting):
         x = learner.coordinates.of(np.array([outcome.z for outcome, *_ in places]), setting.params, NUMPY)
         setting, rated = with_default_rate(learner, setting, x), True
-        notes.append(f"`{learner.name}` depends on the rate, and none was given: this is for {setting.rate.max():.3g}.")
+        notes.append(f"`{learner.name}` depends on the rate, and none was given: this is at {setting.rate.max():.3g}.")
     analysis = _Analysis(game, learner, setting, rated, seed if numerical_range else None)
     described = []
     for outcome, w, point in places:
         progress.report("spectra", len(described), len(places))
         described.append(analysis.at(outcome, w, point))
     zero_sum, potential = is_zero_sum(model), _is_potential(analysis.system)
-    return Spectrum(model, rule, zero_sum, potential, tuple(described), (*words.about_game(zero_sum, potential), *notes))
+    return Spectrum(
+        model, rule, zero_sum, potential, tuple(described), (*words.about_game(zero_sum, potential), *notes)
+    )
 
 
 def _given(game: Checked, at: Any) -> tuple[Outcome, np.ndarray]:
@@ -79,7 +81,9 @@ def _given(game: Checked, at: Any) -> tuple[Outcome, np.ndarray]:
             w = roots.w
     outcome = outcomes(model, z, w[:, system.prices]).row(0)
     if not all(np.isfinite(values).all() for values in outcome.objectives.values()):
-        raise GameError("the costs are not finite at the point that --at gives", remedy="Choose one inside their domain.")
+        raise GameError(
+            "the costs are not finite at the point that --at gives", remedy="Choose one inside their domain."
+        )
     return outcome, w[0]
 
 
@@ -107,6 +111,11 @@ class _Analysis:
         z, prices, learner = outcome.z, w[self.system.prices], self.learner
         slopes = _slopes(self.model, w) if learner.name == "file" and learner.rule.memory else None
         jacobian = Restricted(rule_field(learner, self.setting, slopes), self.system, learner.coordinates, z, prices)
+        if learner.rule.jumps:
+            gradient_play, own = self._gradient_play(z, prices)
+            jacobian = Replying(gradient_play.field, self.system, gradient_play.coordinates, z, prices, own)
+            if jacobian.is_large:
+                raise GameError(f"the game is too large for the spectrum of `{learner.name}`", remedy="Use `simgrad`.")
         eigenvalues = jacobian.eigenvalues()
         is_own = point is not None and learner.name == "file"
         # `solve` knows how far rounding blurs a multiple root, and with it an eigenvalue at 0.
@@ -123,13 +132,23 @@ class _Analysis:
             summary = ("The point lies on a kink or a jump, where the field has no Jacobian.",)
             return replace(found, eigenvalues=point.eigenvalues, stability=point.stability, summary=summary)
         found = self._with_players(self._with_rates(found, jacobian, slopes), prices)
+        if learner.rule.jumps and not (found.differential_nash and found.verdict in (None, "equilibrium")):
+            summary = ("Best replies are not known to rest here, so they have no spectrum.",)
+            return replace(
+                found,
+                eigenvalues=eigenvalues[:0],
+                stability="unstable",
+                at_rest=False,
+                step_radius=None,
+                summary=summary,
+            )
         second = None
         if len(eigenvalues) and not jacobian.is_large:
             owners = jacobian.owners if self.model.player_count == 2 else None
             second = owners == 1 if owners is not None and np.ptp(owners) else None
             found = self._with_blocks(found, jacobian.matrix, second)
         names = None if second is None or learner.rule.jumps else [self.model.player_name(k) for k in (0, 1)]
-        return replace(found, summary=words.about_point(found, names))
+        return replace(found, summary=words.about_point(found, names, learner.rule.jumps))
 
     def _with_rates(self, found: PointSpectrum, jacobian: Restricted, slopes: Any) -> PointSpectrum:
         learner, setting, eigenvalues = self.learner, self.setting, found.eigenvalues
@@ -155,8 +174,7 @@ class _Analysis:
 
     def _with_players(self, found: PointSpectrum, prices: np.ndarray) -> PointSpectrum:
         model, z = self.model, found.outcome.z
-        gradient_play = self._restricted("simgrad", z, prices)
-        own = replace(gradient_play, field=own_field(self.without_logits.model, self.system.params))
+        gradient_play, own = self._gradient_play(z, prices)
         hessians = players.hessians(own)
         found = replace(found, hessians={model.player_name(player): values for player, values in hessians.items()})
         if hessians:
@@ -174,6 +192,11 @@ class _Analysis:
             return found
         passes = players.is_differential_stackelberg(leading, leading.owners == leader)
         return replace(found, differential_stackelberg=passes)
+
+    def _gradient_play(self, z: np.ndarray, prices: np.ndarray) -> tuple[Restricted, Restricted]:
+        """J, and the part of it that is the players' own Hessians."""
+        whole = self._restricted("simgrad", z, prices)
+        return whole, replace(whole, field=own_field(self.without_logits.model, self.system.params))
 
     def _restricted(self, rule: str, z: np.ndarray, prices: np.ndarray) -> Restricted:
         learner, setting = learner_for(self.without_logits, rule, 1.0)

@@ -18,7 +18,9 @@ def step_radius(learner: Learner, setting: Setting, jacobian: Restricted, memory
     """From the rates to the factor by which a small error grows in a step."""
     size = learner.model.size
     state = learner.init(jacobian.y[:size])
-    state = state._replace(multipliers=jacobian.prices if learner.rows else None, memory=memory if memory is not None else state.memory)
+    state = state._replace(
+        multipliers=jacobian.prices if learner.rows else None, memory=memory if memory is not None else state.memory
+    )
     origin = np.zeros(sum(leaf.size for leaf in jax.tree.leaves(state[:4])))
 
     def meaningful(change: np.ndarray) -> np.ndarray:

@@ -18,16 +18,18 @@ def about_game(zero_sum: bool, potential: bool) -> tuple[str, ...]:
     return (kinds[zero_sum, potential],)
 
 
-def about_point(point: PointSpectrum, players: list[str] | None) -> tuple[str, ...]:
-    """`players` names the two players, where `tau_star` was computed."""
-    sentences = [_motion(point) if point.at_rest else "The rule does not rest here, so this is only its slope nearby."]
+def about_point(point: PointSpectrum, players: list[str] | None, jumps: bool) -> tuple[str, ...]:
+    """`players` names the two players, where `tau_star` was computed. A rule that `jumps` has no rate."""
+    sentences = ["The rule does not rest here, so this is only its slope nearby."]
+    if point.at_rest:
+        sentences = [] if jumps else [_motion(point)]
     if point.at_rest and point.step_radius is not None and len(point.eigenvalues):
         trend = "shrinks" if point.step_radius < 1 - 1e-12 else "grows" if point.step_radius > 1 + 1e-12 else None
         change = f"{trend} by {100 * abs(point.step_radius - 1):.3g}% a step" if trend else "keeps its size"
-        sentences.append(f"At the rates given, a small error {change}.")
+        sentences.append(f"{'Under best replies' if jumps else 'At the rates given'}, a small error {change}.")
     if point.at_rest and players:
         sentences.append(_ratios(point, *players))
-    if point.rotation:
+    if point.rotation and point.rotation > 0.005:
         sentences.append(f"Rotation makes up {point.rotation:.0%} of the Jacobian.")
     sentences.append(_concepts(point))
     if point.partial:
@@ -52,7 +54,11 @@ def _motion(point: PointSpectrum) -> str:
     else:
         flow = "A saddle, which attracts in some directions and repels in others" if arriving.any() else "Repels"
     if point.max_rate is None:
-        return f"{flow}."
+        return (
+            f"{flow} as a flow, but the rule's steps converge at no rate."
+            if point.stability == "stable"
+            else f"{flow}."
+        )
     if np.isinf(point.max_rate):
         return f"{flow}; the rule's steps converge at every rate tried."
     rate = f"{'about ' * point.partial}{point.max_rate:.3g}"
