@@ -71,13 +71,16 @@ def _styled() -> Iterator[None]:
 def make(draw: Callable[..., None], result: Any, file: str | Path | None, **options: Any) -> Any:
     """Draw on a new figure, or on the `figure` or subfigure given; `title` replaces the game's."""
     require_picture(file)
-    known = [*list(inspect.signature(draw).parameters)[2:], "figure", "title"]
+    known = [*list(inspect.signature(draw).parameters)[2:], "figure", "title", "legend"]
     for name in options.keys() - set(known):
         raise GameError(f"this plot has no option `{name}`", remedy=f"Its options are {listing(known)}.")
     with _styled():
         figure = options.pop("figure", None) or Picture(layout="constrained")
         title = options.pop("title", result.model.title)
+        has_legend = options.pop("legend", True)
         draw(result, figure, **options)
+        if not has_legend:
+            figure.legends.clear()
         if title:
             wrapped = textwrap.fill(shortened(printable(title), 150), int(figure.bbox.width / figure.dpi * 11))
             figure.suptitle(wrapped, parse_math=False, fontsize=11)

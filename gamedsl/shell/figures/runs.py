@@ -21,6 +21,7 @@ PARTS = ("paths", "actions", "objectives", "angle", "norm", "basins")
 LEAST_STARTS_FOR_BASINS = 50
 MOST_PATHS, MOST_OBJECTIVES, MOST_BASINS, MOST_DOTS = 50, 2, 7, 10_000
 MOST_NAMED_ACTIONS = 10
+LEAST_LOGARITHMIC_STEPS = 500
 DIVERGED_REACH = 4  # how far a diverging run is followed, in multiples of the size of all the rest
 
 
@@ -111,7 +112,7 @@ def _actions(runs: "Runs", axes: Axes) -> None:
         axes.plot(run.history.step[: len(path)], path, **(look | {"linewidth": 1.0}))
     for label, value in zip(labels, paths[0][-1], strict=False):
         canvas.tag(axes, label, traced[0][0].history.step[len(paths[0]) - 1], value, (-14, 3))
-    axes.set(xlabel="step", ylabel="actions")
+    _step_axis(axes, runs, "actions")
 
 
 def _objective(runs: "Runs", role: int, axes: Axes) -> None:
@@ -121,16 +122,24 @@ def _objective(runs: "Runs", role: int, axes: Axes) -> None:
     )
     for (run, look), values in zip(traced, _within_reach(traced, curves), strict=True):
         axes.plot(run.history.step[: len(values)], values, **look)
-    axes.set(xlabel="step", ylabel=labels[0])
-    lengths = [run.steps for run, _ in traced if run.status != "diverged"]
-    if lengths and max(lengths) > 20 * max(min(lengths), 5):
-        axes.set_xscale("symlog", linthresh=10)
+    _step_axis(axes, runs, labels[0])
+
+
+def _step_axis(axes: Axes, runs: "Runs", label: str) -> None:
+    """Runs that converge do nearly all their moving early, which a logarithmic axis spreads out."""
+    axes.set(xlabel="step", ylabel=label)
+    if set(runs.status) <= {"converged", "diverged"} and runs.steps.max() > LEAST_LOGARITHMIC_STEPS:
+        axes.set_xscale("symlog", linthresh=10, linscale=0.5)
         axes.set_xlim(left=0)
+    else:
+        axes.locator_params("x", nbins=5, integer=True)
 
 
 def _along_line(runs: "Runs", measure: str, axes: Axes) -> None:
     for run, look in _traced(runs):
-        axes.plot(run.path.t, getattr(run.path, measure), **look)
+        at_rest = run.path.norm < 1e-6 * np.nan_to_num(run.path.norm).max()  # where the angle is that of rounding
+        values = run.path.norm if measure == "norm" else np.where(at_rest, np.nan, run.path.angle)
+        axes.plot(run.path.t, values, **look)
     axes.axhline(0, color=canvas.GREY, linewidth=0.6, zorder=0)
     axes.set(xlabel="from the start (0) to the end (1)", ylabel=f"path-{measure}")
     if measure == "angle":

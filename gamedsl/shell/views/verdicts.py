@@ -47,9 +47,9 @@ def plural(said: str) -> str:
 
 
 def label(model: Model, point: Any) -> Text:
-    """The verdict of a point; anything else that was played has none."""
+    """The verdict of a point; where a rule rests although the first-order conditions fail, there is none."""
     if not getattr(point, "verdict", None):
-        return Text("no equilibrium")
+        return Text("rest point of the rule")
     said = name(model, point.verdict, point.stability)
     return Text(said, "red" if said.startswith("attracts") else STYLES[point.verdict])
 
