@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gamedsl.compiler.lower import JAX, WEIGHTS, Functions, Params
+from gamedsl.compiler.lower import DRAWS, JAX, WEIGHTS, Functions, Params
 from gamedsl.compiler.program import program, resident
 from gamedsl.compiler.sampling import expectation
 from gamedsl.equilibria.groups import Groups
@@ -26,6 +26,10 @@ from gamedsl.model.terms import Term, walk
 
 Varied = Mapping[str, np.ndarray]  # params with one value for each row of a batch
 Box = tuple[np.ndarray, np.ndarray]
+
+SAMPLED_WORK = 600_000  # a costlier estimate of an expectation is made from fewer draws
+FEWEST_DRAWS = 32
+SEARCH_ALLOWANCE = 2e9
 
 
 class System:
@@ -42,6 +46,11 @@ class System:
         self.actions = slice(0, model.size)
         self.sums = slice(model.size, model.size + self.simplex_count)
         self.prices = slice(self.sums.stop, self.sums.stop + self.functions.rows)
+        self.allowance = np.inf  # the work that Newton and the flow may still do
+        if params is None and self.expectation.method == "quasi-random samples" and self.work > SAMPLED_WORK:
+            halvings = int(np.ceil(np.log2(self.work / SAMPLED_WORK)))
+            self.params = first_draws(self.params, max(len(self.params[WEIGHTS]) >> halvings, FEWEST_DRAWS))
+            del self.work
 
     @property
     def extras(self) -> slice:
@@ -62,7 +71,7 @@ class System:
     def under(self, params: Params) -> Self:
         """The same conditions under another rule for the expectations."""
         other = copy.copy(self)
-        other.params, other.resident_params = params, resident(params)
+        other.params, other.resident_params, other.allowance = params, resident(params), SEARCH_ALLOWANCE / 4
         return other
 
     @cached_property
@@ -75,7 +84,7 @@ class System:
         """Roughly how many operations one evaluation takes. Budgets count these, so that answers repeat."""
         draws = len(self.params.get(WEIGHTS, [1]))
         moving = (term for term in self.terms if term.names("action") and term.op != "named")
-        return sum(_operations(term) * (draws if term.names("draw") else 1) for term in moving) + self.size
+        return sum(_operations(term) * (draws if term.names("draw") else 1) for term in moving) + self.model.size
 
     @cached_property
     def by_player(self) -> Groups:
@@ -178,6 +187,14 @@ class System:
         """Rows of w that start from these rows of actions."""
         prices = np.zeros((len(z), self.prices.stop - self.sums.start))
         return np.hstack([z, prices, self.extra_starts(z, rng or np.random.default_rng(0))])
+
+
+def first_draws(params: Params, count: int) -> Params:
+    """The first 2^k points of a Sobol' sequence are a rule of their own."""
+    if count >= len(params[WEIGHTS]):
+        return params
+    draws = {name: values[:count] for name, values in params[DRAWS].items()}
+    return {**params, DRAWS: draws, WEIGHTS: np.full(count, 1 / count)}
 
 
 def rows_of(varied: Varied | None, rows: np.ndarray) -> dict[str, np.ndarray]:

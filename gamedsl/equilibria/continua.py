@@ -27,7 +27,7 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     """`sliding` has rows of w already known to lie on a continuum."""
     w, count = roots.w, len(roots.w)
     examined = Examined(np.ones(count, bool), 30 * roots.error, np.ones(count, bool))
-    touched = _moved(system, w, TOUCH * _directions(system, w, 1))[0]
+    touched = _moved(system, w, TOUCH * _directions(system, w, 1)[: 2 if is_small(system) else 1])[0]
     loose = ~(touched < 1e-3 * TOUCH).all(axis=0)
     rows = np.flatnonzero(loose | ~roots.regular)
     if not len(rows):

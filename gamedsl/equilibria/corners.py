@@ -5,7 +5,8 @@ jump, or is where the jump closes (as at Bertrand's price). Each start picks one
 solves them, and the deviation search keeps what no small move improves.
 """
 
-from dataclasses import replace
+
+from functools import cached_property
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,8 +17,9 @@ from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.continua import NUDGE
 from gamedsl.equilibria.deviations import resists_nudges
 from gamedsl.equilibria.kinks import Blended, is_rough
-from gamedsl.equilibria.merge import distinct, spread_out
-from gamedsl.equilibria.newton import newton
+from gamedsl.equilibria.linearise import linearise
+from gamedsl.equilibria.merge import distinct
+from gamedsl.equilibria.newton import Roots, newton
 from gamedsl.equilibria.search import Found, in_region, within_limits
 from gamedsl.equilibria.starts import feasible, reach, starts
 from gamedsl.model.evaluate import constant
@@ -28,8 +30,8 @@ from gamedsl.model.terms import Term, rewrite, walk
 CHOICE = "~choice"
 MOST_ACTIONS = 24
 MOST_EQUATIONS = 400
-STARTS = 768
-MOST_SURVIVORS = 32
+STARTS = 300
+SIEVE_WORK = 10_000_000
 DIGITS = 13
 
 
@@ -65,6 +67,9 @@ def _surfaces(model: Model, objective: Term) -> list[Term]:
             found.append(term.args[0])
         elif term.op == "where" and is_rough(term) and not term.names("past"):
             found.append(_taking(objective, term, 1) - _taking(objective, term, 2))
+        elif term.op == "mul":  # a jump also closes where a smooth factor beside it vanishes
+            jumping = [any(part.op == "where" and is_rough(part) for part in walk(arg)) for arg in term.args]
+            found += [term.args[jumping.index(False)]] if sum(jumping) == 1 else []
     return [term for term in found if term.names("action") and not term.names("past", "shift")]
 
 
@@ -94,46 +99,65 @@ class Corners(System):
         """Steps may cross the edge of a domain, since the edge is what they aim at."""
         return jnp.zeros(1)
 
-    def candidates(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Rows of w reached from these actions, each by equations chosen at random."""
+    @cached_property
+    def odds(self) -> np.ndarray:
+        """For each action, running shares of the surfaces that it can move; those that few others move count most."""
+        z, size = starts(self, 4, np.random.default_rng(0)), self.model.size
+        choice = np.repeat(size + 1 + np.arange(self.surface_count), len(z))[:, None] * np.ones(size, int)
+        slopes = linearise(self, self.lifted(np.tile(z, (self.surface_count, 1))), {CHOICE: choice}).dense()[
+            :, 0, :size
+        ]
+        moves = (slopes != 0).reshape(self.surface_count, len(z), size).any(axis=1)
+        weights = np.cumsum(moves / np.maximum(moves.sum(axis=1, keepdims=True), 1) + 1e-9, axis=0).T
+        return weights / weights[:, -1:]
+
+    def candidates(self, z: np.ndarray, rng: np.random.Generator) -> Roots:
+        """The solutions reached from these actions, each by equations chosen at random."""
         count, size = z.shape
         lower, upper = self.row_bounds(None, count)
-        kind = rng.random(z.shape) / rng.uniform(0.5, 1.5, (count, 1))
-        end = np.where(rng.random(z.shape) < 0.5, lower[:, :size], upper[:, :size])
-        bound, pinned = (kind < 0.15) & np.isfinite(end), (kind >= 0.15) & (kind < 0.7) & (self.surface_count > 0)
-        surface = size + 1 + rng.integers(max(self.surface_count, 1), size=z.shape)
+        held = rng.random(z.shape) < rng.uniform(0.1, 1.2, (count, 1))
+        end = np.where((rng.random(z.shape) < 0.5) & np.isfinite(upper[:, :size]), upper[:, :size], lower[:, :size])
+        bound = held & (rng.random(z.shape) < rng.choice([0.1, 0.3, 1.0], (count, 1))) & np.isfinite(end)
+        pinned, surface = held & ~bound & (self.surface_count > 0), size + 1
+        if self.surface_count:
+            surface = surface + (rng.random((count, size, 1)) > self.odds).sum(axis=2)
         choice = np.select([bound, pinned], [size, surface], np.arange(size))
         lower[:, :size] = np.select([bound, pinned], [end, -np.inf], lower[:, :size])
         upper[:, :size] = np.select([bound, pinned], [end, np.inf], upper[:, :size])
         roots = newton(self, self.lifted(z), {CHOICE: choice}, (lower, upper), iterations=25)
-        return roots.w[roots.converged]
+        return roots.take(roots.converged)
 
 
 @np.errstate(all="ignore")
 def corner_points(found: Found, seed: int) -> Found:
     """The candidates that survive a sieve, as rows of the found system's w; the known points are tried on ties too."""
-    system, rng = found.system, np.random.default_rng(seed)
-    corners, nothing = Corners(system.model, system.params), Found.nothing(system, found.samples)
-    if system.model.size > MOST_ACTIONS or corners.surface_count > MOST_EQUATIONS:
-        vertices = corners.lifted(feasible(system.model, np.array(system.model.bounds()), system.model.bounds()))
-        w = vertices[np.isfinite(vertices).all(axis=1)] if not system.functions.rows else vertices[:0]
-        w = _sieved(system, np.vstack([w, found.w[:, : corners.size]]))
+    system, rng, bounds = found.system, np.random.default_rng(seed), found.system.model.bounds()
+    corners = Corners(system.model, system.params)
+    known, count = found.w[:, : corners.size], min(STARTS * min(system.model.size, 6), SIEVE_WORK // system.work)
+    if system.model.size > MOST_ACTIONS or corners.surface_count > MOST_EQUATIONS or count < STARTS:
+        vertices = corners.lifted(feasible(system.model, np.array(bounds), bounds))
+        w = _sieved(system, vertices[np.isfinite(vertices).all(axis=1) & (system.functions.rows == 0)])
         note = "The game is too large for its kinks, jumps and edges of domains to be examined one by one."
-        return Found(system, w, np.zeros(len(w)), np.ones(len(w), bool), np.zeros(len(w))).with_cap(note)
-    w = _sieved(system, np.vstack([corners.candidates(starts(system, STARTS, rng), rng), found.w[:, : corners.size]]))
+        return _as_found(found, w, np.ones(len(w), bool)).with_cap(note)
+    first = corners.candidates(starts(system, count, rng), rng)
+    w = _sieved(system, np.vstack([first.w, known]))
     if not len(w):
-        return nothing
-    if len(w) > MOST_SURVIVORS:
-        w = w[spread_out(w[:, system.actions], MOST_SURVIVORS)]
-    z = w[:, system.actions]
-    lengths = reach(system, z).max(axis=1, keepdims=True)
-    near = np.resize(z, (STARTS, z.shape[1])) + NUDGE * np.resize(lengths, (STARTS, 1)) * rng.uniform(
-        -1, 1, (STARTS, z.shape[1])
-    )
-    neighbours = _sieved(system, corners.candidates(feasible(system.model, near, system.model.bounds()), rng))
-    gaps = np.abs(z[:, None] - np.vstack([w, neighbours])[:, system.actions]).max(axis=2) / lengths
-    isolated = ~((gaps > 1e-7) & (gaps < 3 * NUDGE)).any(axis=1)
-    return within_limits(replace(nothing, w=w, error=np.zeros(len(w)), isolated=isolated, blur=np.zeros(len(w))))
+        return _as_found(found, w, np.ones(0, bool))
+    near = np.resize(w[:, system.actions], (count, system.model.size))
+    near += NUDGE * reach(system, near).max(axis=1, keepdims=True) * rng.uniform(-1, 1, near.shape)
+    second = corners.candidates(feasible(system.model, near, bounds), rng)
+    w = _sieved(system, np.vstack([w[:, : corners.size], second.w]))
+    # A point on a continuum has close neighbours, or is reached by chance alone: once, and by singular equations.
+    reached = np.vstack([first.w, first.w[first.regular], second.w, second.w[second.regular], known[found.isolated]])
+    z, isolated = w[:, system.actions], np.zeros(len(w), bool)
+    for row, length in enumerate(reach(system, z).max(axis=1)):
+        gaps, misses = (np.abs(others[:, system.actions] - z[row]).max(axis=1) / length for others in (w, reached))
+        isolated[row] = (misses < 1e-7).sum() > 1 and not ((gaps > 1e-7) & (gaps < 3 * NUDGE)).any()
+    return within_limits(_as_found(found, w, isolated))
+
+
+def _as_found(like: Found, w: np.ndarray, isolated: np.ndarray) -> Found:
+    return Found(like.system, w, np.zeros(len(w)), isolated, np.zeros(len(w)), samples=like.samples)
 
 
 def _sieved(system: System, w: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamedsl.equilibria.kinks import has_norm_weights
 from gamedsl.equilibria.linearise import Linear
 from gamedsl.equilibria.stability import active_sets, null_space
 from gamedsl.equilibria.starts import reach
@@ -26,7 +27,7 @@ def curvature(linear: Linear) -> Curvature:
     """Neither upward nor downward means that the test is silent, or that the Jacobian does not hold the Hessians."""
     system, count = linear.system, len(linear.w)
     z, owners, nothing = linear.w[:, system.actions], system.model.owners, np.zeros(count, bool)
-    if linear.matrix is None or any(term.op == "fixed" for term in system.terms):
+    if linear.matrix is None or any(term.op == "fixed" for term in system.terms) or has_norm_weights(system):
         return Curvature(nothing, nothing, np.zeros_like(z), np.zeros(count), np.ones(count))
     lengths = reach(system, z)
     scaled = linear.matrix[:, system.actions, system.actions] * lengths[:, :, None] * lengths[:, None, :]

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from gamedsl.compiler.lower import WEIGHTS
 from gamedsl.compiler.sampling import expectation
-from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.conditions import System, first_draws
 from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.solution import Solution
 from gamedsl.results import outcomes
@@ -18,7 +19,7 @@ def with_error_estimates(system: System, solution: Solution) -> Solution:
     model, points = system.model, solution.points
     note = f"Expectations are estimated by {system.expectation.method}."
     if points:
-        other = expectation(model, check=True).params
+        other = first_draws(expectation(model, check=True).params, len(system.params[WEIGHTS]))
         w = np.array([point.w for point in points])
         again = newton(system.under(other), w)
         shifts = np.where(again.converged[:, None], np.abs(again.w - w), np.nan)[:, system.actions]

@@ -47,6 +47,6 @@ def flow(system: System, starts: np.ndarray, paces: np.ndarray, iterations: int 
         fraction = 1 / np.maximum(np.maximum(closing / 0.99, np.abs(move).max(axis=1) / 3), 1.0)[:, None]
         duals = np.where(usable, duals + fraction * dual_step, duals)
         w, before = np.where(usable, w + fraction * step, (w + before) / 2), np.where(usable, w, before)
-        if not (fraction * np.abs(move) > 1e-7).any() and usable.all():
+        if system.allowance < 0 or (not (fraction * np.abs(move) > 1e-7).any() and usable.all()):
             break
     return before

@@ -6,6 +6,7 @@ min, abs and conditionals. A norm becomes u·x, with u in the unit ball. Each pl
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -18,7 +19,7 @@ from jax import Array
 from gamedsl.compiler.lower import DRAWS, JAX, WEIGHTS, Functions, Params
 from gamedsl.equilibria.conditions import System
 from gamedsl.model.evaluate import Evaluator
-from gamedsl.model.game import Model, Role
+from gamedsl.model.game import Constraint, Inequality, Model, Role
 from gamedsl.model.guard import guarded
 from gamedsl.model.terms import (
     ONE,
@@ -26,11 +27,13 @@ from gamedsl.model.terms import (
     Index,
     Term,
     broadcast,
+    data,
     deep_recursion,
     leaf,
     make,
     number,
     reshape,
+    rewrite,
     take,
     total,
     unnamed,
@@ -46,7 +49,7 @@ LONGEST_CHAIN = 8
 
 def is_rough(term: Term) -> bool:
     """Whether the term itself can have a kink or a jump as the actions move."""
-    return term.op in ROUGH and bool((term.args[0] if term.op == "where" else term).names("action"))
+    return term.op in ROUGH and bool((term.args[0] if term.op == "where" else term).names("action", "past"))
 
 
 def is_smooth(system: System) -> bool:
@@ -54,7 +57,13 @@ def is_smooth(system: System) -> bool:
 
 
 def nash_system(model: Model) -> System:
-    return Blended(model) if any(is_rough(term) for term in walk(*model.objectives)) else System(model)
+    plain = System(model)
+    return plain if is_smooth(plain) else Blended(model)
+
+
+def has_norm_weights(system: System) -> bool:
+    """Then a norm's curvature lies in the weights, and not in the actions' block of the Jacobian."""
+    return isinstance(system, Blended) and bool(system.of_norms.any())
 
 
 def on_kinks(system: System, w: np.ndarray) -> np.ndarray:
@@ -81,8 +90,14 @@ class Blended(System):
         super().__init__(model, params)
         blender = _Blender(model, len(self.params.get(WEIGHTS, ())))
         with deep_recursion():
-            objectives = tuple(map(blender.objective, model.roles, model.objectives))
-        self.kinks, self.blends = blender.kinks, Functions(replace(model, objectives=objectives))
+            objectives = tuple(
+                blender.term(cost, role, role.indices) for role, cost in zip(model.roles, model.objectives, strict=True)
+            )
+            constraints = tuple(map(blender.constraint, model.constraints))
+        self.kinks, self.blends = (
+            blender.kinks,
+            Functions(replace(model, objectives=objectives, constraints=constraints)),
+        )
         self.sizes = [math.prod(kink.shape) for kink in self.kinks]
         self.extra_count = sum(self.sizes)
         self.of_norms = np.repeat([kink.is_norm for kink in self.kinks], self.sizes).astype(bool)
@@ -138,10 +153,22 @@ class _Blender:
         self.room = max(MOST_WEIGHTS, WEIGHTS_PER_ACTION * model.size)
         self.skipped = False
 
-    def objective(self, role: Role, objective: Term) -> Term:
-        self.role = role
+    def constraint(self, constraint: Constraint) -> Constraint:
+        def blended(row: Inequality) -> Inequality:
+            role = row.holder.role if row.holder else None
+            members = role.indices if role and row.holder and row.holder.member is None else ()
+            return replace(row, gap=self.term(row.gap, role, members, norms=False))
+
+        return replace(constraint, inequalities=tuple(map(blended, constraint.inequalities)))
+
+    def term(self, root: Term, role: Role | None, members: tuple[Index, ...], norms: bool = True) -> Term:
+        """With the kinks blended that the role's own actions can move; with no role, those that any action can."""
+        self.members, self.norms = members, norms
+        self.times = {str(term.detail): term.detail for term in walk(root) if term.op == "scan"}
         self.mine = {
-            action.name for action in self.model.actions if role.first <= action.owners.flat[0] < role.part.stop
+            action.name
+            for action in self.model.actions
+            if not role or role.first <= action.owners.flat[0] < role.part.stop
         }
         done: dict[Term, Term] = {}
 
@@ -151,9 +178,11 @@ class _Blender:
                 done[term] = term if settled else self._blended(term.with_args([visit(arg) for arg in term.args]))
             return done[term]
 
-        return visit(objective)
+        return visit(root)
 
     def _blended(self, term: Term) -> Term:
+        if term.op == "scan":
+            self.kinks = [replace(kink, condition=_outside(kink.condition, term)) for kink in self.kinks]
         if term.op not in ROUGH or term.op == "floor":
             return term
         first = term.args[0]
@@ -166,12 +195,12 @@ class _Blender:
             case "max" | "min" if not term.shape and first.size <= LONGEST_CHAIN:
                 entries = [take(reshape(first, (first.size,)), number(k + 1)) for k in range(first.size)]
                 return reduce(lambda a, b: self._blended(make(f"{term.op}imum", a, b)), entries)
-            case "where" if not first.names("action") & self.mine:
+            case "where" if not (first.names("action") & self.mine or first.names("past")):
                 return term
             case "where" if (condition := unnamed(first)).op in ("lt", "le"):
                 gap = condition.args[0] - condition.args[1]
                 return self._choice(gap, *map(_finite, term.args[1:])) or term
-            case "norm":
+            case "norm" if self.norms:
                 return self._norm(reshape(first, (first.size,))) or term
         return term
 
@@ -187,14 +216,15 @@ class _Blender:
         weight = self._weight(vector, condition, is_norm=True)
         return None if weight is None else total(weight * vector)
 
-    def _weight(self, like: Term, condition: Any, is_norm: bool) -> Term | None:
+    def _weight(self, like: Term, condition: Callable[[Term], Term], is_norm: bool) -> Term | None:
         """New unknowns, one for each entry of a term and each member of the role; None where that is too many."""
-        over = tuple(sorted({*like.free, *self.role.indices}))
+        needed = {*like.free, *(self.times[name] for name in like.names("past"))}
+        over = tuple(sorted({*needed, *self.members}))
         drawn = (self.draws,) if like.names("draw") else ()
         if math.prod((*drawn, *(index.size for index in over), like.size)) > self.room:
-            over = like.free  # the members then share their weights
+            over = tuple(sorted(needed))  # the members then share their weights
         shape = (*(index.size for index in over), *like.shape)
-        if like.names("past") or math.prod(drawn + shape) > self.room:
+        if (like.names("past") and self.draws) or math.prod(drawn + shape) > self.room:
             self.skipped = True
             return None
         self.room -= math.prod(drawn + shape)
@@ -203,6 +233,19 @@ class _Blender:
             weight = take(weight, variable(index) + number(1 - index.first) if index.first != 1 else variable(index))
         self.kinks.append(Kink(unknown, broadcast(condition(weight), like.shape), over, drawn + shape, is_norm))
         return weight
+
+
+def _outside(condition: Term, state: Term) -> Term:
+    """The condition with a state's window on its own past read from the finished state."""
+    symbol = ("past", str(state.detail))
+
+    def replacement(term: Term) -> Term | None:
+        if symbol not in term.symbols or term.args:
+            return None if symbol in term.symbols else term
+        padded = make("concat", broadcast(ONE, term.shape), state)
+        return take(padded, variable(state.detail) + data(np.arange(term.shape[0])))
+
+    return rewrite(condition, replacement)
 
 
 def _finite(branch: Term) -> Term:

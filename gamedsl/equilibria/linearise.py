@@ -38,6 +38,8 @@ def linearise(system: System, w: np.ndarray, varied: Varied | None = None) -> "L
         values, costs, _ = _products(system, w, np.zeros_like(w), varied)
         return Linear(system, w, varied, values, costs, None)
 
+    system.allowance -= len(w) * system.work * system.size / 2
+
     def evaluate(w: Any, varied: Any, params: Any) -> Any:
         params = system.merged(varied, params)
         matrix, values = jax.jacfwd(lambda w: (system.residual(w, params),) * 2, has_aux=True)(w)
@@ -50,6 +52,8 @@ def linearise(system: System, w: np.ndarray, varied: Varied | None = None) -> "L
 
 
 def _products(system: System, w: np.ndarray, vectors: np.ndarray, varied: Varied) -> tuple[np.ndarray, ...]:
+    system.allowance -= len(w) * system.work
+
     def evaluate(w: Any, vector: Any, varied: Any, params: Any) -> Any:
         params = system.merged(varied, params)
         values, product = jax.jvp(lambda w: system.residual(w, params), (w,), (vector,))

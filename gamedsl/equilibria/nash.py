@@ -57,15 +57,16 @@ def judge_nash(game: Checked, z: np.ndarray) -> list[Point | None]:
 def _with_best_replies(found: Found, points: list[Point], convex: np.ndarray, seed: int) -> tuple[Found, list[Point]]:
     """Newton is drawn to saddles as much as to equilibria, so search again from where players would rather be."""
     system, rng, latest = found.system, np.random.default_rng(seed + 1), points
-    for round_ in range(REPLY_ROUNDS if is_small(system) else 1):
+    for round_ in range(0 if system.allowance < 0 else REPLY_ROUNDS if is_small(system) else 1):
         settled = any(point.verdict == "equilibrium" for point in points)
-        more = replace(Found.nothing(system, found.samples), notes=found.notes)
+        more = found.take(~found.isolated)
         if round_ == 0 and (is_small(system) or len(points) != 1 or not settled):
             more = attractors(more, rng)
         if round_ == 0 and (found.capped or not settled):
             more = including(system, more, reply_starts(system, found.z, rng, convex))
         moves = [point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded]
         more = including(system, more, np.array(moves[: 2 * start_budget(system)]))
+        found = replace(found, notes=more.notes, capped=more.capped)
         both = found.joined(more)
         fresh = both.take(distinct(system, both.w, both.blur, len(found.w))[len(found.w) :])
         fresh = fresh.take(fresh.isolated) if settled and not found.isolated.all() else fresh

@@ -74,6 +74,8 @@ class _Run:
 
     def iterate(self, rows: np.ndarray, iterations: int) -> None:
         for left in reversed(range(iterations)):
+            if self.system.allowance < 0:
+                return
             linear = linearise(self.system, self.trial[rows], rows_of(self.varied, rows))
             merit = self._merit(linear, self.units.take(rows), rows)
             better = linear.defined & np.isfinite(merit) & (merit <= self.merit[rows])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamedsl import limits, progress
-from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.conditions import SEARCH_ALLOWANCE, System
 from gamedsl.equilibria.continua import examine
 from gamedsl.equilibria.flow import flow
 from gamedsl.equilibria.linearise import is_small, linearise
@@ -69,7 +69,7 @@ def search(
 ) -> Found:
     """Rounds of starts go on while they find new points. Unless `thorough`, the first point found is enough."""
     rng, count = np.random.default_rng(seed), start_budget(system)
-    found = Found.nothing(system, samples)
+    found, system.allowance = Found.nothing(system, samples), max(SEARCH_ALLOWANCE, 400.0 * system.work)
     if not thorough:
         first = newton(system, system.lifted(first_start(system.model, system.region)[None], rng))
         if (first.converged & ~first.flat).all():
@@ -94,7 +94,7 @@ def search(
             _priced(system, np.vstack([near, starts(system, count // 2, rng)]), rng),
             hasty=len(found.w) > 0,
         )
-        if found.capped or (found.isolated.sum() + (len(found.w) > 0) == known and tried >= 8 * known):
+        if found.capped or (found.isolated.sum() + (len(found.w) > 0) == known and tried >= 8 * (known - 1)):
             return found
     return found.with_cap(f"The search stopped after {tried:,} starts, while they were still finding new points.")
 
@@ -125,7 +125,10 @@ def including(system: System, found: Found, w: np.ndarray, hasty: bool = False) 
     """With the solutions that Newton reaches from these rows, of w or of z alone. Known points keep their order."""
     if not len(w):
         return found
-    return _with_roots(found, newton(system, w if w.shape[1] == system.size else system.lifted(w), hasty=hasty))
+    found = _with_roots(found, newton(system, w if w.shape[1] == system.size else system.lifted(w), hasty=hasty))
+    if system.allowance < 0:
+        return found.with_cap("The search used up its budget of work. A `start` near an equilibrium would help it.")
+    return found
 
 
 @np.errstate(all="ignore")
@@ -146,6 +149,9 @@ def _with_roots(found: Found, roots: Roots) -> Found:
     fresh = distinct(system, np.vstack([found.w, roots.w]), np.append(found.blur, 30 * roots.error), known)
     new, genuine = _examined(found, roots.take(fresh[known:] - known))
     both = found.joined(new.take(genuine))
+    if known and found.isolated.all() and not both.isolated.all():
+        # A point found earlier may be the end of this continuum.
+        both.isolated[:known] = _examined(both, newton(system, found.w))[0].isolated
     return within_limits(both.take(distinct(system, both.w, both.blur, known)) if (new.blur > SAME).any() else both)
 
 

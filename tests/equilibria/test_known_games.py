@@ -58,6 +58,15 @@ EQUILIBRIA = {
         "param c = [1, 12]; player f[i in 1..2]: q[i] >= 0; payoff f[i] = (10 - sum(q) - c[i])*q[i] - q[i]^1.5*2/3",
         [[((sqrt(73) - 1) / 4) ** 2, 0]],
     ),
+    "a kink in a constraint": (
+        XY + "cost a = (x - 3)^2; cost b = (y - 2)^2; constraint all: abs(x) + abs(y) <= 0.5",
+        [[0.5, 0]],
+    ),
+    "a reservoir that spills": (
+        "player a: h in [0, 5]^3; player b: y; let k[t in 1..3] = 4 if t == 1 else min(4, k[t-1] - h[t-1] + 1); "
+        "payoff a = sum(2*k + h - h^2/10); cost b = (y - 1)^2",
+        [[1, 1, 5, 1]],
+    ),
     "linear programs": (
         "player a: x in [0, inf]^2; player b: y >= 0; payoff a = 3*x[1] + 2*x[2]; payoff b = y; "
         "constraint a: x[1] + x[2] <= 4; constraint a: x[1] + 3*x[2] >= 6; constraint b: y <= x[1]",
