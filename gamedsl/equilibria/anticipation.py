@@ -1,7 +1,7 @@
 """The first-order conditions of a game with leaders.
 
-The followers' unknowns y solve their complementarity problem R(x, y). Along their reaction, each one either stays on its
-bound or keeps its condition at 0:
+The followers' unknowns y solve their complementarity problem R(x, y). Along their reaction, each one either stays on
+its bound or keeps its condition at 0:
 
     θ dy + (1 − θ) dR = 0,   with θ = 1 on a bound and 0 off it.
 
@@ -21,6 +21,7 @@ from jax import Array
 
 from gamedsl import limits
 from gamedsl.compiler.lower import JAX, Params
+from gamedsl.dynamics.coupling import Given
 from gamedsl.equilibria.conditions import Box, System
 from gamedsl.equilibria.kinks import Blended, nash_system
 from gamedsl.equilibria.linearise import linearise
@@ -45,7 +46,7 @@ class Anticipating(System):
         self.sides, self.bounded = np.nonzero(np.isfinite(self.base.box)[:, self.following])
         count = len(self.leaders) * len(self.following)
         if count > limits.LEADER_ADJOINTS:
-            message = f"{len(self.leaders):,} leaders of {len(self.following):,} following unknowns are too many to solve"
+            message = f"{len(self.leaders):,} leaders of {len(self.following):,} following unknowns are too many"
             raise GameError(message, remedy=f"Keep their product within {limits.LEADER_ADJOINTS:,}.")
         self.weights = slice(self.base.size, self.base.size + len(self.bounded))
         self.adjoints = slice(self.weights.stop, self.weights.stop + count)
@@ -72,10 +73,12 @@ class Anticipating(System):
 
     @cached_property
     def row_followers(self) -> np.ndarray:
-        """For each constraint row and each player, whether the row mentions one of that player's second-stage actions."""
+        """For each constraint row and each player, whether the row mentions its second-stage actions."""
         model, rows = self.model, [np.zeros((0, self.model.player_count), bool)]
         for row in self.functions.inequalities:
-            named = self.by_action.spread(np.array([action.name in row.gap.names("action") for action in model.actions]))
+            named = self.by_action.spread(
+                np.array([action.name in row.gap.names("action") for action in model.actions])
+            )
             rows.append(np.tile(self.by_player.max(named & ~model.leads).astype(bool), (row.rows, 1)))
         return np.vstack(rows)
 
@@ -116,12 +119,12 @@ class Anticipating(System):
 
     def _felt(self, leader: Array, unknowns: Array, params: Params) -> Array:
         """The gradient of one leader's Lagrangian in everyone's actions."""
-        functions, z, prices = self.functions, unknowns[self.actions], unknowns[self.prices]
+        model, z, prices = self.model, unknowns[self.actions], unknowns[self.prices]
         if isinstance(self.base, Blended):
-            functions, params = self.base.blends, self.base.weighted(unknowns[self.base.extras], params)
-        chosen = np.arange(self.model.player_count) == leader
-        own, others = jax.vjp(lambda own, z: functions.lagrangians(own, z, prices, params), z, z)[1](1.0 * chosen)
-        return jnp.where(self.model.owners == leader, own, others)
+            model, params = self.base.blends.model, self.base.weighted(unknowns[self.base.extras], params)
+        given, chosen = Given(model), np.arange(model.player_count) == leader
+        params = given.params_at(z, params)
+        return jax.vjp(lambda z: given.lagrangians(z, z, prices, params), z)[1](1.0 * chosen)[0]
 
     def second_stage(self, w: np.ndarray) -> Box:
         """For rows of the base's unknowns, the box that leaves the first stage as it is."""

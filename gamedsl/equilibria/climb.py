@@ -4,12 +4,18 @@ Samples at every scale come first. Then each round samples around the best move 
 runners-up, which follow a ridge or an edge as in differential evolution (Storn and Price 1997).
 """
 
+import itertools
+
 import numpy as np
 
+from gamedsl.equilibria.anticipation import Anticipating
 from gamedsl.equilibria.commitments import Commitments, Moves
+from gamedsl.equilibria.linearise import Linear
 from gamedsl.equilibria.pieces import descended, has_edges
 from gamedsl.equilibria.search import start_budget
+from gamedsl.equilibria.stability import active_sets
 from gamedsl.equilibria.starts import reach, starts
+from gamedsl.equilibria.steps import ASSEMBLED_UNKNOWNS
 
 RADII = (1e-5, 1e-3, 3e-2, 0.3)  # of the near samples, relative to the actions
 ELITE = 6
@@ -24,7 +30,7 @@ class Climb:
 
     def __init__(self, problems: Commitments, bends: np.ndarray | None = None) -> None:
         self.problems, self.base, self.rng = problems, problems.base, np.random.default_rng(0)
-        self.count, self.lengths = len(problems.z), reach(problems.base, problems.z)
+        self.count, self.lengths = len(problems.z), problems.lengths
         budget = start_budget(self.base)
         self.samples = int(np.clip((6 * budget if budget > 2 else 8) / np.sqrt(self.count), 8, 96))
         self.elite = Moves(np.repeat(problems.origin[:, None], ELITE, 1), np.repeat(problems.cost[:, None], ELITE, 1))
@@ -41,8 +47,8 @@ class Climb:
 
     @property
     def unbounded(self) -> np.ndarray:
-        distance = self._distances(self.elite.w[:, :1], np.arange(self.count))[:, 0]
-        return (distance > FAR) & (self.gain > FAR * self.stake)
+        far = np.abs(self.best.w[:, self.base.actions]).max(axis=1) > FAR * self.lengths.max(axis=1)
+        return far & (self.gain > FAR * self.stake)
 
     def _look_around(self, bends: np.ndarray) -> np.ndarray:
         """Whether an arbitrarily small move gains. Where the curvature is 0, that takes some room to show."""
@@ -61,7 +67,9 @@ class Climb:
     def explore(self, known: np.ndarray) -> None:
         """Sample the whole set, and the rows of actions that are known to matter."""
         rows, z, shape = np.arange(self.count), self.problems.z[:, None], (self.count, self.samples // 2, 1)
-        anywhere = np.vstack([known[: self.samples], starts(self.base, self.samples, self.rng, self.base.model.bounds())])
+        anywhere = np.vstack(
+            [known[: self.samples], starts(self.base, self.samples, self.rng, self.base.model.bounds())]
+        )
         scales = 10 ** (self.rng.uniform(-1, 1, shape) * self.rng.choice([1, 1, 1, 7], shape))
         around = z + scales * self.lengths[:, None] * self._directions(self.count, shape[1])
         trials = np.concatenate([np.broadcast_to(anywhere, (self.count, *anywhere.shape)), around], axis=1)
@@ -77,7 +85,9 @@ class Climb:
             steps = self.radius[rows, None, None] * lengths * self._directions(*shape[:2])
             lines = self.rng.standard_normal((*shape[:2], ELITE)) @ (elite - centre) / np.sqrt(ELITE)
             steps = np.where(self.rng.random(shape) < 0.5, steps, lines + 0.01 * steps)
-            self._keep(self._tried(centre + steps * 10 ** self.rng.uniform(-1.3, 0.7, shape), self.best.w[rows], rows), rows)
+            self._keep(
+                self._tried(centre + steps * 10 ** self.rng.uniform(-1.3, 0.7, shape), self.best.w[rows], rows), rows
+            )
             moved = (np.abs(self.elite.w[rows, :1, self.base.actions] - centre) / lengths)[:, 0]
             moved = np.where(self.problems.mine[rows], moved, 0.0).max(axis=1)
             shrink = 0.1 ** (1 / self.problems.mine[rows].sum(axis=1))
@@ -106,7 +116,9 @@ class Climb:
         few = self.rng.random(moves.shape) < np.where(np.arange(samples)[:, None] % 3 == 2, 1.5 / leads.sum(), 1.0)
         moves = np.where(few | ~(few & leads).any(axis=1, keepdims=True), moves, 0.0) * leads
         players = self.base.by_player
-        return np.broadcast_to(moves / np.maximum(players.spread(players.max(np.abs(moves))), 1e-300), (count, *moves.shape))
+        return np.broadcast_to(
+            moves / np.maximum(players.spread(players.max(np.abs(moves))), 1e-300), (count, *moves.shape)
+        )
 
     def _tried(self, z: np.ndarray, guess: np.ndarray, rows: np.ndarray) -> Moves:
         """For several moves of each of these problems."""
@@ -132,3 +144,31 @@ class Climb:
         order = np.argsort(cost + np.where(far, self._noises(w, rows), 0.0), axis=1, kind="stable")[:, :ELITE]
         each = np.arange(len(rows))[:, None]
         self.elite.w[rows], self.elite.cost[rows] = w[each, order], cost[each, order]
+
+
+def bends(system: Anticipating, linear: Linear) -> np.ndarray | None:
+    """For each leader at each point, the direction in which its cost curves down most, along the reaction.
+
+    With the other leaders held, the leader's own block of the inverse Jacobian is the inverse of that curvature, on the
+    directions that keep the active constraints. Random samples would miss a single bad direction among many.
+    """
+    model = system.model
+    sizes = np.bincount(model.owners[model.leads])
+    if sizes.max() == 1 or system.size > ASSEMBLED_UNKNOWNS:
+        return None
+    side, lengths = active_sets(linear)[0], reach(system, linear.w[:, system.actions])
+    found = np.zeros((len(linear.w), len(system.leaders), model.size))
+    for row, (rank, leader) in itertools.product(range(len(linear.w)), enumerate(system.leaders)):
+        free = side[row] == 0
+        free[system.actions] &= ~model.leads | (model.owners == leader)
+        kept = np.flatnonzero(free)
+        own = np.flatnonzero(np.isin(kept, np.flatnonzero(model.leads)))
+        if len(own):
+            scales, forces = linear.units.lengths[row, kept], linear.units.forces[row, kept]
+            inverse = (
+                np.linalg.pinv(linear.block(row, kept) * scales / forces[:, None], 1e-11) * scales[:, None] / forces
+            )
+            block = inverse[np.ix_(own, own)] / np.outer(lengths[row, kept[own]], lengths[row, kept[own]])
+            vector = np.linalg.eigh(np.nan_to_num(block + block.T))[1][:, 0]
+            found[row, rank, kept[own]] = vector / np.abs(vector).max()
+    return found.reshape(-1, model.size)

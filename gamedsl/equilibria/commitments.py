@@ -5,6 +5,7 @@ point stands when some choice of the followers supports it.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +13,10 @@ import numpy as np
 from jax import Array
 
 from gamedsl.compiler.lower import Params
+from gamedsl.compiler.program import program
+from gamedsl.dynamics.coupling import Given
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.descent import Descent, Problems, onto_simplex
+from gamedsl.equilibria.descent import onto_simplex
 from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.reaction import Followers
 from gamedsl.equilibria.starts import reach
@@ -46,17 +49,21 @@ class Moves:
 
 
 class Commitments:
-    """A set of problems, each of one leader at one point: rows of `origin` with their `leader`."""
+    """A set of problems, each of one leader at one point: rows of `origin` with their `leader`.
 
-    def __init__(self, followers: Followers, origin: np.ndarray, leader: np.ndarray) -> None:
+    Moves are measured against the actions' own size, or against the `shortest` lengths where those are longer.
+    """
+
+    def __init__(self, followers: Followers, origin: np.ndarray, leader: np.ndarray, shortest: Any = 0.0) -> None:
         self.followers, self.origin, self.leader = followers, origin, leader
-        self.system, self.base, self.descent = followers.system, followers.base, Descent(followers.base)
+        self.system, self.base = followers.system, followers.base
         self.z = origin[:, self.base.actions]
+        self.lengths = np.maximum(reach(self.base, self.z), shortest)
         self.mine = (self.system.model.owners == leader[:, None]) & self.system.model.leads
         everyone = np.arange(len(origin))
         self.cost, gaps = self._values(self.z, everyone)
-        moved = self._values(self.z + 0.1 * reach(self.base, self.z) * np.cos(np.arange(self.z.shape[1])), everyone)[1]
-        self.spans = np.nan_to_num(10 * np.abs(moved - gaps), posinf=0.0) + 1e-3 * np.abs(gaps) + 1e-100
+        moved = self._values(self.z + 0.1 * self.lengths * np.cos(np.arange(self.z.shape[1])), everyone)[1]
+        self.spans = np.nan_to_num(10 * np.abs(moved - gaps), posinf=0.0) + 1e-3 * np.abs(gaps)
 
     def tried(self, z: np.ndarray, guess: np.ndarray, problem: np.ndarray, careful: bool = False) -> Moves:
         """Each problem's leader moves to its entries of a row of z. `guess` has the followers' starts."""
@@ -74,20 +81,28 @@ class Commitments:
 
     def costs(self, w: np.ndarray, problem: np.ndarray) -> np.ndarray:
         cost, gaps = self._values(w[:, self.base.actions], problem)
-        broken = self.descent.violations(gaps, self.spans[problem])[np.arange(len(w)), self.leader[problem]]
-        return np.where((broken <= FEASIBLE) & ~np.isnan(cost), cost, np.inf)
+        excess = np.where(self.base.functions.equalities, np.abs(gaps), gaps)
+        kept = (excess <= FEASIBLE * self.spans[problem]) | ~self._faces(problem)
+        return np.where(kept.all(axis=1) & ~np.isnan(cost), cost, np.inf)
+
+    def _faces(self, problem: np.ndarray) -> np.ndarray:
+        holders = self.base.functions.holders
+        return (holders == SHARED) | (holders == self.leader[problem, None])
 
     def _values(self, z: np.ndarray, problem: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The leader's cost, and every faced constraint. What it takes as `fixed` keeps its own old actions."""
-        faced = np.ones((len(z), len(self.base.functions.faced_rows)))
-        others = np.where(self.mine[problem], self.z[problem], z)
-        problems = Problems(others, {}, z, z, z, np.ones((len(z), self.system.model.player_count)), faced, faced)
-        values = self.descent.evaluate(z, problems, 1.0)
-        return values.costs[np.arange(len(z)), self.leader[problem]], values.gaps
+        """The leader's cost, with whatever is `fixed` as it was at the origin, and all the constraints."""
+        given = Given(self.system.model)
+
+        def values(z: Array, origin: Array, params: Params) -> tuple[Array, Array]:
+            return given.costs(z, z, given.params_at(origin, params)), given.constraints(z, params)
+
+        kernel = program((given.model.digest, "commitments"), values, (0, 0, None))
+        costs, gaps = kernel(z, self.z[problem], self.base.resident_params)
+        return costs[np.arange(len(z)), self.leader[problem]], gaps
 
     def feasible(self, z: np.ndarray, problem: np.ndarray) -> np.ndarray:
         """The rows moved into the leader's set, as far as that does not depend on the followers."""
-        model, functions, mine = self.system.model, self.base.functions, self.mine[problem]
+        model, mine = self.system.model, self.mine[problem]
         inside = np.where(mine, np.clip(z, *model.bounds()), self.z[problem])
         for sets in model.simplices:
             inside[:, sets] = np.where(mine[:, sets], onto_simplex(z[:, sets]), inside[:, sets])
@@ -95,9 +110,8 @@ class Commitments:
         if not plain.any():
             return inside
         nearest = Nearest(model, self.base.params)
-        faced = (functions.holders == SHARED) | (functions.holders == self.leader[problem, None])
-        free = np.hstack([mine, *(mine[:, sets[:, 0]] for sets in model.simplices), plain & faced])
+        free = np.hstack([mine, *(mine[:, sets[:, 0]] for sets in model.simplices), plain & self._faces(problem)])
         w = nearest.lifted(inside)
-        varied = {TARGET: inside, LENGTHS: reach(self.base, self.z)[problem]}
+        varied = {TARGET: inside, LENGTHS: self.lengths[problem]}
         roots = newton(nearest, w, varied, (np.where(free, nearest.box[0], w), np.where(free, nearest.box[1], w)), 20)
         return np.where(roots.converged[:, None], roots.w[:, nearest.actions], inside)

@@ -17,7 +17,7 @@ from gamedsl.equilibria.merge import thinned
 from gamedsl.equilibria.nash import CONTINUUM_SAMPLES
 from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.search import Found, attractors, including, polished, search
-from gamedsl.equilibria.solution import Point, Solution, ranked
+from gamedsl.equilibria.solution import Point, Solution, Stability, ranked
 from gamedsl.equilibria.stability import active_sets
 from gamedsl.language.check import Checked
 from gamedsl.model.game import Model
@@ -84,7 +84,8 @@ def _with_slopes(system: Conjecturing, point: Point, linear: Linear, row: int) -
     slopes: dict[str, dict[str, Any]] = {}
     for believer, opponent in np.unique(model.owners[np.column_stack(system.solved[::-1])], axis=0):
         block = matrix[np.ix_(model.owners == opponent, model.owners == believer)]
-        slopes.setdefault(model.player_name(believer), {})[model.player_name(opponent)] = block if block.size > 1 else block[0, 0]
-    if abs(radius - 1) <= NEUTRAL:
-        return replace(point, slopes=slopes, stability="marginal", details={"slope_radius": radius})
-    return replace(point, slopes=slopes, stability="stable" if radius < 1 else "unstable", details={"slope_radius": radius})
+        slopes.setdefault(model.player_name(believer), {})[model.player_name(opponent)] = (
+            block if block.size > 1 else block[0, 0]
+        )
+    stability: Stability = "marginal" if abs(radius - 1) <= NEUTRAL else "stable" if radius < 1 else "unstable"
+    return replace(point, slopes=slopes, stability=stability, details={"slope_radius": radius})

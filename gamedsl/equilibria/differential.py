@@ -74,7 +74,9 @@ def _concerns(system: Conjecturing) -> np.ndarray:
     """For each player, the conditions of its actions, simplices, constraints and kinks, padded with −1."""
     model = system.model
     simplices = [model.owners[sets[:, 0]] for sets in model.simplices]
-    holders = np.concatenate([model.owners, *simplices, system.functions.holders, np.full(system.base.extra_count, SHARED)])
+    holders = np.concatenate(
+        [model.owners, *simplices, system.functions.holders, np.full(system.base.extra_count, SHARED)]
+    )
     private, shared = np.flatnonzero(holders != SHARED), np.flatnonzero(holders == SHARED)
     places = slots(holders[private])
     table = np.full((model.player_count, places.max() + 1), -1)

@@ -1,32 +1,37 @@
 """Games with leaders, from first search to judged points."""
 
-import itertools
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gamedsl import progress
 from gamedsl.equilibria.anticipation import Anticipating
-from gamedsl.equilibria.climb import Climb
+from gamedsl.equilibria.climb import Climb, bends
 from gamedsl.equilibria.commitments import Commitments
 from gamedsl.equilibria.conflicts import with_conflict
+from gamedsl.equilibria.corners import has_jumps
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.judge import described
 from gamedsl.equilibria.linearise import Linear, is_small, linearise
 from gamedsl.equilibria.merge import distinct, thinned
+from gamedsl.equilibria.newton import newton
+from gamedsl.equilibria.pieces import has_edges
 from gamedsl.equilibria.reaction import Followers
 from gamedsl.equilibria.search import Found, in_region, including, polished, start_budget
 from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution, ranked
-from gamedsl.equilibria.stability import active_sets
-from gamedsl.equilibria.starts import reach, starts
-from gamedsl.equilibria.steps import ASSEMBLED_UNKNOWNS
+from gamedsl.equilibria.starts import feasible, reach, starts
 from gamedsl.language.check import Checked
 from gamedsl.model.game import Model
 
 ROUNDS = 3
-REPLY_ROUNDS = 10
+TURNS = 10
+NUDGE = 0.02
+STILL = 1e-9
 CLIMBERS = 8
 MOST_KINKS = 5
+ROUGH_ERROR = 1e-7  # stands for the last Newton step, where values alone placed a point
 BRIEF, LONG = 4, 80  # rounds of a climb: for a verdict, and for an optimum that Newton cannot reach
 BEST_OF_SEVERAL = "The followers have several equilibria here, and the leader gets its best."
 ONE_OF_SEVERAL = "The followers have several equilibria here; a leader who deviates is given its worst."
@@ -52,8 +57,11 @@ def solve_leaders(game: Checked, seed: int, time_limit: float | None = None) -> 
         points = points + latest
     if not any(point.verdict == "equilibrium" for point in points):
         points = points + stages.climbed(found, points)
+    if has_jumps(system):  # across a jump, a blend of slopes means nothing
+        points = [point for point in points if point.isolated or point.verdict != "stationary"]
+    points = [stages.with_isolation(point) for point in thinned(points)]
     coverage = Coverage.of(game.model, found.lower, found.upper)
-    solution = Solution(game.model, ranked(thinned(points)), coverage, found.notes + stages.notes())
+    solution = Solution(game.model, ranked(points), coverage, found.notes + stages.notes())
     return with_error_estimates(system, with_conflict(system.base, solution))
 
 
@@ -72,6 +80,7 @@ class _Stages:
         self.system, self.base, self.rng = system, system.base, np.random.default_rng(seed)
         self.followers = Followers(system, self.rng)
         self.asked = int(np.clip(2 * start_budget(system), 2, 64))
+        self.climbers = min(CLIMBERS, start_budget(system) // 6)
         self.guesses = self.base.lifted(starts(self.base, self.asked, self.rng))
         answers = self.followers.answers(self.guesses, careful=True)
         self.sample, self.unanswered = answers.w, self.asked - len(np.unique(answers.asked))
@@ -84,17 +93,20 @@ class _Stages:
         return (NO_ANSWER.format(self.unanswered, self.asked) + meaning,)
 
     def newton_starts(self) -> np.ndarray:
-        """Where the followers have answered, and also where they have not, since their set may be thin."""
-        w = np.vstack([self.sample[: 2 * self.asked], self.guesses[: max(self.unanswered, 1)]])
-        if not (len(self.system.bounded) and len(self.sample) and is_small(self.system)):
+        """Where all move at once; where the followers have answered; and where not, since their set may be thin."""
+        nash = newton(self.base, self.guesses[:1])
+        if nash.converged.all() and not is_small(self.system):
+            return self.system.anticipated(nash.w)
+        w = np.vstack([nash.w, self.sample[: 2 * self.asked], self.guesses[: self.unanswered]])
+        if not (len(self.system.bounded) and len(self.sample) and (self.climbers or has_edges(self.system))):
             return self.system.anticipated(w)
         # Newton seldom finds its way from one piece of the reaction to a corner of another.
-        tops = self._local_tops() if len(self.system.leaders) == 1 else self.sample[:CLIMBERS]
+        tops = self._local_tops() if len(self.system.leaders) == 1 else self.sample[: self.climbers]
         return np.vstack([self.system.anticipated(w), self._on_kinks(tops)])
 
     def _local_tops(self) -> np.ndarray:
         w = self._footholds(self.sample)
-        w = np.vstack([w[:2], w[2:][np.linspace(0, len(w) - 3, min(CLIMBERS, len(w[2:])), dtype=int)]])
+        w = np.vstack([w[:2], w[2:][np.linspace(0, len(w) - 3, min(self.climbers, len(w[2:])), dtype=int)]])
         if not len(w):
             return w
         climb = Climb(Commitments(self.followers, w, np.repeat(self.system.leaders, len(w))))
@@ -104,8 +116,9 @@ class _Stages:
         return climb.best.w
 
     def _on_kinks(self, w: np.ndarray) -> np.ndarray:
-        """Starts on none of the nearest kinks, on one, and so on: the leaders' actions can reach as many as they are."""
-        counts = np.arange(1 + min(len(self.system.bounded), self.system.model.leads.sum(), MOST_KINKS))
+        """Starts on none of the nearest kinks, on one, and so on, up to one for each leading action."""
+        most = min(len(self.system.bounded), self.system.model.leads.sum(), MOST_KINKS, 1 + self.climbers)
+        counts = np.arange(1 + most)
         return self.system.anticipated(np.repeat(w, len(counts), axis=0), np.tile(counts, len(w)))
 
     def extended(self, found: Found, w: np.ndarray) -> tuple[Found, list[Point]]:
@@ -116,33 +129,38 @@ class _Stages:
         return found.joined(fresh), self.judged(fresh)
 
     def judged(self, found: Found) -> list[Point]:
-        system, leaders = self.system, self.system.leaders
+        """The followers are tested first, and then the leaders."""
         if not len(found.w):
             return []
         self.known = np.vstack([self.known, found.z])
-        linear, w = linearise(system, found.w), found.w[:, : self.base.size]
-        weights = found.w[:, system.weights]
-        kinked = ((weights > 1e-12) & (weights < 1 - 1e-12)).any(axis=1)
-        counts = np.bincount(self.followers.answers(w, careful=True).asked, minlength=len(w))
-        note = BEST_OF_SEVERAL if len(leaders) == 1 else ONE_OF_SEVERAL
+        linear, w = linearise(self.system, found.w), found.w[:, : self.base.size]
+        points = self._described(found, linear)
         replies = None if self.followers.convex else self.followers.replies(w)
-        climb = self._climb(w, _bends(linear), BRIEF)
+        climb = self._climb(w, BRIEF, bends(self.system, linear))
         gains, falls = (array.reshape(len(w), -1) for array in (climb.gain, climb.falls))
-        points = []
-        for row, point in enumerate(described(system, found, linear)):
-            point = replace(point, on_kink=bool(kinked[row]), notes=(note,) if counts[row] > 1 else ())
+        for row, point in enumerate(points):
             if replies and (deviation := replies.deviation(self.base, row, point.z)):
-                point = replace(point, verdict="stationary" if replies.nearby[row, :2].any() else "local", deviation=deviation)
+                points[row] = _refuted(point, deviation, replies.nearby[row, :2].any())
             elif gains[row].any():
-                deviation = self._deviation(climb, row * len(leaders) + int(gains[row].argmax()))
-                point = replace(point, verdict="stationary" if falls[row].any() else "local", deviation=deviation)
-            points.append(point)
+                deviation = self._deviation(climb, row * gains.shape[1] + int(gains[row].argmax()))
+                points[row] = _refuted(point, deviation, falls[row].any())
         return points
 
-    def _climb(self, w: np.ndarray, bends: np.ndarray | None, rounds: int) -> Climb:
+    def _described(self, found: Found, linear: Linear | None = None) -> list[Point]:
+        weights = found.w[:, self.system.weights]
+        kinked = ((weights > 1e-12) & (weights < 1 - 1e-12)).any(axis=1)
+        answers = self.followers.answers(found.w[:, : self.base.size], careful=True)
+        several = np.bincount(answers.asked, minlength=len(found.w)) > 1
+        note = BEST_OF_SEVERAL if len(self.system.leaders) == 1 else ONE_OF_SEVERAL
+        return [
+            replace(_on_kink(point) if kinked[row] else point, notes=(note,) if several[row] else ())
+            for row, point in enumerate(described(self.system, found, linear))
+        ]
+
+    def _climb(self, w: np.ndarray, rounds: int, bends: np.ndarray | None = None, shortest: Any = 0.0) -> Climb:
         """For each leader at each row. It is done again whenever the followers turn out to need more care."""
         leaders = self.system.leaders
-        problems = Commitments(self.followers, np.repeat(w, len(leaders), axis=0), np.tile(leaders, len(w)))
+        problems = Commitments(self.followers, np.repeat(w, len(leaders), axis=0), np.tile(leaders, len(w)), shortest)
         while True:
             climb = Climb(problems, bends)
             climb.explore(self.known)
@@ -154,75 +172,82 @@ class _Stages:
     def _deviation(self, climb: Climb, problem: int) -> Deviation:
         """Its `z` has the followers' answer too."""
         z, leader = climb.best.w[problem, self.base.actions], int(climb.problems.leader[problem])
-        return Deviation.of(self.system.model, leader, z, z, climb.gain[problem], unbounded=bool(climb.unbounded[problem]))
+        return Deviation.of(
+            self.system.model, leader, z, z, climb.gain[problem], unbounded=bool(climb.unbounded[problem])
+        )
 
     def climbed(self, found: Found, points: list[Point]) -> list[Point]:
-        """Leaders take turns at their best commitments. That finds optima on jumps, where no derivative is 0."""
-        moves = [point.deviation for point in points if point.deviation]
-        if moves and all(move.unbounded for move in moves) and len(self.system.leaders) == 1:
+        """More points, from the leaders' best replies. Those reach optima on jumps too, where no derivative is 0."""
+        moves, alone = [point.deviation for point in points if point.deviation], len(self.system.leaders) == 1
+        if alone and moves and all(move.unbounded for move in moves):
             return []
         z = np.vstack([self.known, *(move.z for move in moves), self.guesses[:1, self.base.actions]])
         w = self._footholds(np.vstack([self.followers.answers(self.base.lifted(z), careful=True).w, self.sample]))
-        w, added = w[: 1 if len(self.system.leaders) == 1 else 3], []
-        for round_ in range(REPLY_ROUNDS):
-            progress.report("searching by the leaders' best replies", round_, REPLY_ROUNDS)
-            if not len(w):
-                break
-            climb = self._climb(w, None, LONG)
-            gains = climb.gain.reshape(len(w), -1)
-            chosen = np.arange(len(w)) * gains.shape[1] + gains.argmax(axis=1)
-            w, resting, bounded = climb.best.w[chosen], ~gains.any(axis=1), ~climb.unbounded[chosen]
-            found, latest = self.extended(found, w[bounded])
+        added = []
+        for moved, resting in self._turns(w[: 1 if alone else 3]):
+            found, latest = self.extended(found, moved)
             added += latest
             if any(point.verdict == "equilibrium" for point in latest):
                 break
             if resting.any():
-                return added + self._unpolished(w[resting])
-            w = w[bounded]
+                return added + self._unpolished(moved[resting])
         return added
+
+    def _turns(self, w: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """At each row the leader who gains most moves, again and again. Gives the rows, and which have come to rest."""
+        # Towards an optimum at 0, lengths that followed the actions would shrink without end.
+        shortest = 0.1 * reach(self.base, w[:, self.base.actions]).max(axis=0, initial=0.0)
+        for turn in range(TURNS):
+            progress.report("searching by the leaders' best replies", turn, TURNS)
+            if not len(w):
+                return
+            climb = self._climb(w, LONG, shortest=shortest)
+            gains = climb.gain.reshape(len(w), -1)
+            chosen = np.arange(len(w)) * gains.shape[1] + gains.argmax(axis=1)
+            bounded = ~climb.unbounded[chosen]
+            w, before = climb.best.w[chosen], w
+            moves = np.abs(w - before)[:, self.base.actions] / climb.lengths[chosen]
+            resting = ~gains.any(axis=1) | (moves[:, self.system.model.leads] < STILL).all(axis=1)
+            w = w[bounded]
+            yield w, resting[bounded]
+
+    def with_isolation(self, point: Point) -> Point:
+        """Several leaders who meet on a kink can often trade places along it. If so, a nudge does not come back."""
+        if not (point.verdict == "equilibrium" and point.on_kink and point.isolated and len(self.system.leaders) > 1):
+            return point
+        model, lengths = self.system.model, reach(self.base, point.z[None])
+        signs = model.leads * (-1.0) ** np.searchsorted(self.system.leaders, model.owners)
+        w = self._footholds(self.base.lifted(feasible(model, point.z + NUDGE * signs * lengths, model.bounds())))
+        ends = next((moved for moved, resting in self._turns(w) if resting.all()), w[:0])
+        distances = (np.abs(ends[:, self.base.actions] - point.z) / lengths).max(axis=1)
+        return replace(point, isolated=not ((distances > NUDGE / 10) & (distances < 5 * NUDGE)).any())
 
     def _footholds(self, w: np.ndarray) -> np.ndarray:
         """The rows, made feasible for every leader. If there is one leader, its best come first."""
         leaders = self.system.leaders
         for leader in leaders:
             if len(w):
-                moves = Commitments(self.followers, w, np.full(len(w), leader)).tried(w[:, self.base.actions], w, np.arange(len(w)))
+                problems = Commitments(self.followers, w, np.full(len(w), leader))
+                moves = problems.tried(problems.z, w, np.arange(len(w)))
                 rows = np.flatnonzero(moves.cost < np.inf)
                 w = moves.w[rows[np.argsort(moves.cost[rows], kind="stable")] if len(leaders) == 1 else rows]
         return w
 
     def _unpolished(self, unknowns: np.ndarray) -> list[Point]:
-        """Equilibria that meet no first-order condition, and so have no eigenvalues."""
+        """Equilibria at which Newton settles on no solution of the first-order conditions."""
         unknowns = unknowns[in_region(self.system, unknowns[:, self.base.actions])]
-        unknowns = unknowns[distinct(self.base, unknowns, np.full(len(unknowns), 1e-6))]
-        error = np.full(len(unknowns), 1e-9)
-        found = Found(self.system, self.system.anticipated(unknowns), error, error > 0, error)
-        points = (point for point in self.judged(found) if point.verdict == "equilibrium")
-        return [replace(point, on_kink=True, eigenvalues=np.zeros(0, complex), stability="marginal") for point in points]
+        unknowns = unknowns[distinct(self.base, unknowns, np.full(len(unknowns), 1e-4))]
+        if not len(unknowns):
+            return []
+        error = np.full(len(unknowns), ROUGH_ERROR)
+        found = Found(self.system, self.system.anticipated(unknowns), error, np.ones(len(error), bool), error)
+        return [_on_kink(point) for point in self._described(found)]
 
 
-def _bends(linear: Linear) -> np.ndarray | None:
-    """For each leader at each point, the direction in which its cost curves down most, along the reaction.
+def _refuted(point: Point, deviation: Deviation, nearby: Any) -> Point:
+    return replace(point, verdict="stationary" if nearby else "local", deviation=deviation)
 
-    With the other leaders held, the leader's own block of the inverse Jacobian is the inverse of that curvature, on the
-    directions that keep the active constraints. Random samples would miss a single bad direction among many.
-    """
-    system, model = linear.system, linear.system.model
-    assert isinstance(system, Anticipating)
-    sizes = np.bincount(model.owners[model.leads])
-    if sizes.max() == 1 or system.size > ASSEMBLED_UNKNOWNS:
-        return None
-    side, lengths = active_sets(linear)[0], reach(system, linear.w[:, system.actions])
-    bends = np.zeros((len(linear.w), len(system.leaders), model.size))
-    for row, (rank, leader) in itertools.product(range(len(linear.w)), enumerate(system.leaders)):
-        free = side[row] == 0
-        free[system.actions] &= ~model.leads | (model.owners == leader)
-        kept = np.flatnonzero(free)
-        own = np.flatnonzero(np.isin(kept, np.flatnonzero(model.leads)))
-        if len(own):
-            scales, forces = linear.units.lengths[row, kept], linear.units.forces[row, kept]
-            inverse = np.linalg.pinv(linear.block(row, kept) * scales / forces[:, None], 1e-11) * scales[:, None] / forces
-            block = inverse[np.ix_(own, own)] / np.outer(lengths[row, kept[own]], lengths[row, kept[own]])
-            vector = np.linalg.eigh(np.nan_to_num(block + block.T))[1][:, 0]
-            bends[row, rank, kept[own]] = vector / np.abs(vector).max()
-    return bends.reshape(-1, model.size)
+
+def _on_kink(point: Point) -> Point:
+    """The learning field has no derivative there, and so no eigenvalues."""
+    return replace(point, on_kink=True, eigenvalues=np.zeros(0, complex), stability="marginal")

@@ -39,7 +39,9 @@ def descended(system: Anticipating, start: np.ndarray, leader: int) -> np.ndarra
             for kind, rows in (("eq", problem.equalities), ("ineq", problem.inequalities))
         ]
         options = {"maxiter": ITERATIONS, "ftol": 1e-12}
-        end = minimize(problem.cost, point, jac=True, method="SLSQP", bounds=bounds, constraints=constraints, options=options)
+        end = minimize(
+            problem.cost, point, jac=True, method="SLSQP", bounds=bounds, constraints=constraints, options=options
+        )
         point = end.x if np.isfinite(end.x).all() else point
     return problem.unknowns(point)
 

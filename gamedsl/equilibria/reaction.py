@@ -11,10 +11,10 @@ import numpy as np
 from jax import Array
 
 from gamedsl.compiler.lower import Params
-from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.flow import flow
 from gamedsl.equilibria.anticipation import Anticipating
+from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.deviations import Replies, best_replies
+from gamedsl.equilibria.flow import flow
 from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.search import PACES, start_budget
 from gamedsl.equilibria.starts import reach, starts
@@ -33,7 +33,7 @@ class Answers:
 
 
 class SecondStage(System):
-    """The simultaneous game's conditions, with no force and no bound on the first stage's unknowns: `flow` leaves them."""
+    """The conditions with no force and no bound on the first stage's unknowns, so that `flow` leaves those alone."""
 
     name = "second stage"
 
@@ -124,7 +124,10 @@ class Followers:
         (free, settled), (held, answered) = self._solved(w, np.zeros_like(moving)), self._solved(w, moving)
         left = ~settled | (moving & (np.abs(free - w)[:, actions] > 1e-2 * reach(self.base, own))).any(axis=1)
         back = settled & self._alike(free, answers.w)
-        moved = [_taken(Answers(free, answers.asked), settled & ~back), _taken(Answers(held, answers.asked), answered & left)]
+        moved = [
+            _taken(Answers(free, answers.asked), settled & ~back),
+            _taken(Answers(held, answers.asked), answered & left),
+        ]
         return self._distinct(_joined(*moved))
 
     def _alike(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
