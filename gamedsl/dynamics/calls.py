@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from gamedsl.model.game import Model
 from gamedsl.results import outcomes
 
 OPTIMIZERS = ("sgd", "adam")
+
+_read: WeakKeyDictionary[Checked, dict[str, Any]] = WeakKeyDictionary()
 
 
 def learner_for(
@@ -64,7 +67,17 @@ def read_rule(game: Checked, text: str) -> tuple[str, Rule, dict[str, np.float64
     """The rule that a call names, with a value for each of its arguments. The file's own rules come first."""
     if not isinstance(text, str):
         raise GameError(f"a rule is text, not {type(text).__name__}", remedy='Write "sos", or "lola(alpha=0.3)".')
-    name, positional, keywords = (text, [], {}) if text in RULES else rule_call(game, text)
+    # Parsing a call takes longer than a short run.
+    known = _read.setdefault(game, {})
+    if text not in known:
+        known[text] = _bound(game, *rule_call(game, text))
+    name, rule, arguments = known[text]
+    return name, rule, dict(arguments)
+
+
+def _bound(
+    game: Checked, name: str, positional: list[float], keywords: dict[str, float]
+) -> tuple[str, Rule, dict[str, np.float64]]:
     rule = _named(game.model, name)
     takes = f"It takes {listing(rule.defaults)}." if rule.defaults else "It takes none."
     if len(positional) > len(rule.defaults):

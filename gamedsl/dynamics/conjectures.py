@@ -225,7 +225,7 @@ class Conjectures:
         return jnp.where(belief.opponents[self.point.model.owners], default, 0)
 
     def _argument(self, belief: Belief, player: Array, x: Array) -> Array:
-        """The conjecture's one argument, with a row for each opponent or one for all. No player: one for each of them."""
+        """The one argument, with a row for each opponent or one for all. With no player, for each believer."""
         believer, opponent = belief.conjecture.believer, belief.conjecture.opponent
         (term,) = belief.conjecture.arguments.values()
         over = [who.index for who in (believer, opponent) if who.index and who.index in term.free]

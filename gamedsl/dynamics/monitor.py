@@ -122,7 +122,8 @@ class Monitor:
         codes = np.full(len(sizes), RUNNING)
         if (rows := np.flatnonzero(resting & is_pressed)).size:
             nudge = np.clip(1e3 * tol[rows, None], 1e-6, 0.1) * generic_vector(self.size)
-            nudge *= np.where(self.coordinates.in_logits, 1, scale[rows, : self.size]) * ~window.held[rows]
+            lengths = np.where(record.peak[rows] > 0, scale[rows], 1e-3)[:, : self.size]
+            nudge *= np.where(self.coordinates.in_logits, 1, lengths) * ~window.held[rows]
             codes[rows] = self._probed(batch.rows(rows), nudge, saturated[rows], rows)
         return codes
 

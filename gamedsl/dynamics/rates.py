@@ -1,6 +1,6 @@
 """The rate that is used when nobody gives one.
 
-The field's largest slope L at the starts suggests 1/L. Short trial runs then settle on one of the round numbers near it.
+The field's largest slope L at the starts suggests 1/L. Short trial runs then choose among the round numbers near it.
 """
 
 from dataclasses import dataclass
@@ -19,11 +19,12 @@ from gamedsl.model.evaluate import NUMPY
 MOST_TRIAL_STARTS = 32
 TRIAL_WORK = 2**19
 TRIAL_STEPS = (256, 2048)
-RUNGS_BELOW, RUNGS_ABOVE = 11, 9
+RUNGS_BELOW, RUNGS_ABOVE = 11, 15
 UNLIKE_SCALES = 100  # players whose slopes differ by more than this get their own rates
 LINEARISED_UP_TO = 200
 ADAM_RATE, RANDOM_ADAM_RATE = 0.02, 0.002
 DECAY = 0.01
+ON_ITS_WAY = 0.2  # the score of a trial in which v fell a hundredfold
 
 
 def with_default_rate(learner: Learner, setting: Setting, x: np.ndarray) -> Setting:
@@ -76,15 +77,14 @@ class _Field:
         return np.where(np.abs(change) > 1e-14 * np.abs(here), change / step, 0)
 
     def weights(self, x: np.ndarray) -> np.ndarray:
-        """1, or a power of ten for players whose costs are on a far smaller scale, here and nearer the origin too."""
+        """1, or a power of ten for players whose slopes are far smaller than the others' at every point tried."""
         model = self.engine.learner.model
-        probes = self._tangent(np.stack([generic_vector(model.size, seed) for seed in range(2)]))
-        ratios = np.full(model.player_count, np.nan)
-        for shrunk in (x, 0.5 * x, 0.1 * x):
-            changes = self.derivative(np.repeat(shrunk, len(probes), axis=0), np.tile(probes, (len(x), 1)))
-            slopes = np.zeros(model.player_count)
-            np.maximum.at(slopes, model.owners, np.abs(changes).max(axis=0))
-            ratios = np.fmin(ratios, np.where(slopes > 0, slopes.max() / slopes, np.nan))
+        points = np.concatenate([x, 0.5 * x, 0.1 * x, x + np.sign(x) * _sizes(x)[:, None]])
+        slopes = np.zeros((model.player_count, len(points)))
+        for seed in range(2):
+            probes = self._tangent(np.tile(generic_vector(model.size, seed), (len(points), 1)))
+            np.maximum.at(slopes, model.owners, np.abs(self.derivative(points, probes)).T)
+        ratios = np.fmin.reduce(np.where(slopes > 0, slopes.max(axis=0) / slopes, np.nan), axis=1)
         return np.where(ratios > UNLIKE_SCALES, 10 ** np.floor(np.log10(ratios)), 1)[model.owners]
 
     def largest_slope(self, x: np.ndarray, weights: np.ndarray) -> float:
@@ -134,10 +134,12 @@ class _Trials:
             return suggested - 1
         lower = list(range(suggested - 2, suggested - RUNGS_BELOW - 1, -1))
         rungs, scores = near + lower, np.append(scores, self._scores(lower))
-        if scores.max() < 1:
+        # A start beside a pole overstates the slope. But long steps also fling logits to whichever bound is nearest.
+        if scores.max() < (ON_ITS_WAY if self.learner.coordinates.in_logits.any() else 1):
             higher = list(range(suggested + 1, suggested + RUNGS_ABOVE + 1))
-            if (converging := np.flatnonzero(self._scores(higher) == 1)).size:
-                return higher[converging[0]]
+            bold = self._scores(higher)
+            if bold.max() >= max(scores.max() + 0.1, 0.7):
+                return higher[int(np.argmax(bold >= bold.max() - 0.1))]
         if scores.max() <= 0:
             return None
         top = int(scores.argmax())
@@ -155,7 +157,7 @@ class _Trials:
         codes, remaining = self._run(rungs)
         digits = -np.log10(np.nan_to_num(remaining, nan=1.0))
         underway = np.where(digits > 1, np.minimum(digits / 10, 0.9), 0)
-        return np.select([codes == CONVERGED, codes == DIVERGED, codes == CYCLE], [1, -1, -0.5], underway).mean(axis=1)
+        return np.select([codes == CONVERGED, codes == DIVERGED, codes == CYCLE], [1, -2, -0.5], underway).mean(axis=1)
 
     def _run(self, rungs: list[int]) -> tuple[np.ndarray, np.ndarray]:
         rates = np.repeat([self.rates(rung) for rung in rungs], len(self.x), axis=0)

@@ -32,6 +32,7 @@ class Rule:
     defaults: Mapping[str, float | None] = field(default_factory=dict)  # None: the argument must be given
     memory: Callable[[Model], Any] | None = None
     uses_rate: bool = False  # v depends on the rates whatever its arguments are
+    mixes: bool = False  # v is 0 where g is, but mixes its entries, which need not be 0 at a bound
     jumps: bool = False  # x⁺ = x − v, with no rate
 
 
@@ -192,18 +193,18 @@ RULES = {
     "implicit": Rule(implicit, {"eta": 0.0}),
     "gradconj": Rule(lola, ALPHA),
     "lola": Rule(lola, ALPHA),
-    "fastconj": Rule(lookahead, ALPHA),
-    "lookahead": Rule(lookahead, ALPHA),
+    "fastconj": Rule(lookahead, ALPHA, mixes=True),
+    "lookahead": Rule(lookahead, ALPHA, mixes=True),
     "taylor_lola": Rule(taylor_lola, ALPHA),
     "exact_lola": Rule(exact_lola, ALPHA),
-    "sos": Rule(sos, {**ALPHA, "a": 0.5, "b": 0.1}),
-    "sga": Rule(sga, {"alpha": 1.0}),
-    "consensus": Rule(consensus, ALPHA),
-    "cgd": Rule(cgd, ALPHA),
+    "sos": Rule(sos, {**ALPHA, "a": 0.5, "b": 0.1}, mixes=True),
+    "sga": Rule(sga, {"alpha": 1.0}, mixes=True),
+    "consensus": Rule(consensus, ALPHA, mixes=True),
+    "cgd": Rule(cgd, ALPHA, mixes=True),
     "extragradient": Rule(extragradient, uses_rate=True),
     "optimistic": Rule(optimistic, memory=lambda model: (np.zeros(model.size), np.zeros(()))),
     "momentum": Rule(momentum, {"beta": None, "phase": 0.0}, lambda model: (np.zeros(model.size),) * 2),
-    "lss": Rule(lss),
+    "lss": Rule(lss, mixes=True),
     "stackelberg": Rule(stackelberg, {"eta": 0.0}),
     "best_response": Rule(best_response, jumps=True),
 }

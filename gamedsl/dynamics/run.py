@@ -93,6 +93,10 @@ class Plan:
             notes.append("Only the rule `file` uses the game's conjectures.")
         if self.learner.name not in ("file", "stackelberg") and model.leads.any():
             notes.append("Only the rules `file` and `stackelberg` let the leaders foresee the followers.")
+        if self.learner.rule.mixes:
+            lower, upper = self.learner.coordinates.bounds(self.setting.params, NUMPY)
+            if np.any((ended.state.x == lower) | (ended.state.x == upper)):
+                notes.append(f"At a bound, `{self.learner.name}` can rest off an equilibrium; `extragradient` cannot.")
         return notes
 
 

@@ -81,7 +81,8 @@ def test_a_rival_reacts_within_its_simplex():
 def test_a_price_taker_is_expected_to_follow_the_price():
     """The fringe supplies y = price = 100 − x − y, so dy/dx = −1/2. Its own conjecture cannot move what is fixed."""
     text = """player big: x\nplayer fringe: y\nlet price = 100 - x - y
-    payoff big = price*x\npayoff fringe = fixed(price)*y - y^2/2\nconjecture big: implicit\nconjecture fringe: slope(3)"""
+    payoff big = price*x\npayoff fringe = fixed(price)*y - y^2/2
+    conjecture big: implicit\nconjecture fringe: slope(3)"""
     assert field(text, [10, 20]) == pytest.approx([-70 + 10 / 2, -70 + 20])
 
 

@@ -39,6 +39,17 @@ def test_the_default_rate_converges_at_any_scale(spiral, damping, scale, centre)
     assert runs[0].actions["x"] == pytest.approx(centre, rel=1e-4)
 
 
+def test_a_start_at_the_equilibrium_has_converged(spiral):
+    assert spiral.run(start={"x": 0, "y": 0})[0].status == "converged"
+
+
+def test_the_default_rate_sees_past_a_pole_and_unlike_scales():
+    game = gamedsl.parse("param k = 1\nplayer a: x >= 0\nplayer b: y\npayoff a = log(x) - x/10\ncost b = k*(y - x)^2")
+    for scale, start in ((0.01, 0.01), (1e8, 5)):
+        end = game.with_params(k=scale).run(start={"x": start})[0]
+        assert end.status == "converged" and end.actions["y"] == pytest.approx(10)
+
+
 def test_a_field_that_has_faded_is_no_convergence(case):
     runs = case("polynomial").run(rate=0.01, steps=200, starts={"x": [60, 400], "y": [60, 400]})
     assert list(runs.status) == ["running", "running"]
