@@ -101,7 +101,7 @@ def _sensitivity(system: System, point: Point, names: list[str]) -> dict[str, An
     # An unknown that rests on a bound without force has a derivative only if it stays there.
     leaves = np.abs(np.where(side < 0, *gaps) / linear.units.lengths)[:, (side != 0) & ~held]
     exists &= (leaves <= NEGLIGIBLE * np.abs(moves / linear.units.lengths).max(axis=1, keepdims=True)).all(axis=1)
-    exists &= point.isolated and not _is_multiple(point)
+    exists &= is_regular(point)
 
     def by(name: str, end: int, values: np.ndarray) -> np.ndarray:
         own = np.where(exists, np.moveaxis(values, 0, -1), np.nan)[..., end - params[name].size : end]
@@ -122,7 +122,9 @@ def _moves(linear: Linear, free: np.ndarray, pushes: np.ndarray) -> tuple[np.nda
     return moves, finite & (np.abs(missed).max(axis=1) <= NEGLIGIBLE * np.abs(right).max(axis=1))
 
 
-def _is_multiple(point: Point) -> bool:
-    """At a fold or a branch point, rounding alone keeps an eigenvalue from 0."""
-    centres = np.abs(point.eigenvalues.imag) > 1e3 * np.abs(point.eigenvalues.real)
-    return point.stability == "marginal" and not point.slopes and not centres.all()
+def is_regular(point: Point) -> bool:
+    """Not on a continuum, nor on a jump, nor at a fold or a branch point, where only rounding keeps J invertible."""
+    if not point.isolated or point.stability != "marginal" or point.slopes:
+        return point.isolated
+    nearest = sorted(point.eigenvalues, key=lambda value: abs(value.real))[:1]
+    return any(abs(value.imag) > 1e3 * abs(value.real) for value in nearest)

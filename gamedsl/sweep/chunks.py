@@ -25,6 +25,7 @@ from gamedsl.sweep.roots import MOST_ROOTS, Located, Search
 FEW_CELLS = 64  # up to here each cell gets all of `solve`, its proofs included
 CHUNK_NUMBERS = 400_000
 CHUNK_CELLS = 4096
+CONJECTURAL_CELLS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ class Chunk:
 
     def points(self, system: System, cell: int) -> list[Point]:
         if cell in self.alone or not self.table:
-            return list(self.alone[cell])
+            return list(self.alone.get(cell, ()))
         rows = range(*np.searchsorted(self.table.cell, [cell, cell + 1]))
         return list(ranked(self.table.point(system, row) for row in rows))
 
@@ -103,36 +104,40 @@ def is_batched(system: System, grid: Grid) -> bool:
     model = system.model
     ends = [end for action in model.actions for end in action.search or ()]
     moves_region = any(end.names("param") & grid.moved(model) for end in ends)
-    plain = model.concept in ("nash", "generalized") and system.expectation.exact and not has_corners(system)
+    plain = not (model.leads.any() or system.extras_identify or has_corners(system)) and system.expectation.exact
     return plain and is_dense(system) and grid.size > FEW_CELLS and not (moves_region or grid.reshapes(model))
 
 
 def cells_per_chunk(system: System, grid: Grid) -> int:
-    return int(np.clip(CHUNK_NUMBERS // system.size**2, 16, CHUNK_CELLS)) if is_batched(system, grid) else 1
+    most = CONJECTURAL_CELLS if system.model.is_conjectural else CHUNK_CELLS
+    return int(np.clip(CHUNK_NUMBERS // system.size**2, 16, most)) if is_batched(system, grid) else 1
 
 
 @np.errstate(all="ignore")
 def solved(job: Job) -> Chunk:
-    game, grid = job.portable.game, job.grid
-    system, table, doubtful = system_of(game.model), None, list(job.cells)
-    hints = job.hints or (np.zeros(0, int), np.zeros((0, system.size)))
+    game, grid, first = job.portable.game, job.grid, job.cells.start
+    system, table, alone, doubtful = system_of(game.model), None, {}, list(job.cells)
+    cells, w = job.hints or (np.zeros(0, int), np.zeros((0, system.size)))
     if is_batched(system, grid):
         search = Search(system, grid, job.cells, job.seed)
-        roots = search.roots((hints[0] - job.cells.start, hints[1]))
+        roots = search.roots((cells - first, w))
         roots = roots.take(np.flatnonzero(in_search(game.model, roots.w[:, system.actions])))
         odd = np.bincount(roots.cell, minlength=len(job.cells)) > MOST_ROOTS
         odd[roots.cell[~roots.regular]] = True
-        hints, doubtful = (roots.cell + job.cells.start, roots.w), (job.cells.start + np.flatnonzero(odd)).tolist()
+        cells, w, doubtful = first + roots.cell, roots.w, (first + np.flatnonzero(odd)).tolist()
         plain = np.flatnonzero(~odd[roots.cell])
-        if len(plain):
-            table = _judged(search, roots.take(plain[np.argsort(roots.cell[plain], kind="stable")]))
-    alone: dict[int, tuple[Point, ...]] = {}
+        if game.model.is_conjectural:  # the second-order test takes one game at a time
+            for cell in np.unique(cells[plain]).tolist():
+                points = judge(game_at(game, grid, grid.values(cell)), w[cells == cell, system.actions])
+                alone[cell] = ranked(filter(None, points))
+        elif len(plain):
+            table = _judged(search, roots.take(plain[np.argsort(cells[plain], kind="stable")]))
     notes: dict[str, int] = {}
     for cell in doubtful:
-        near = hints[1][hints[0] == cell, system.actions]
+        near = w[cells == cell, system.actions]
         alone[cell], own_notes = _alone(game_at(game, grid, grid.values(cell)), near, job.seed)
         notes = dict.fromkeys(own_notes, cell) | notes
-    return Chunk(job.cells.start, job.cells.stop, table, alone, notes)
+    return Chunk(first, job.cells.stop, table, alone, notes)
 
 
 def _alone(game: Checked, hints: np.ndarray, seed: int) -> tuple[tuple[Point, ...], tuple[str, ...]]:

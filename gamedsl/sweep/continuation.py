@@ -15,7 +15,7 @@ from gamedsl.sweep.events import Happening, Lost, Turns, at_bound, bifurcations,
 FIRST_STEP, LONGEST_STEP, CAREFUL_STEP, SHORTEST_STEP = 0.0093, 0.041, 2.3e-4, 1e-10
 STRAIGHT = np.cos(0.2)
 OVERSHOOT = 2e-3  # past the range's ends, so that an event on an end is seen from both sides
-MOST_WORK = 60_000  # linearisations of a small game
+MOST_WORK = 40_000  # linearisations of a small game
 RANKS = {"bound": 0, "branch": 1, "fold": 2, "hopf": 3}  # where several coincide, the first names the event
 
 

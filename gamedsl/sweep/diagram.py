@@ -16,7 +16,7 @@ from gamedsl.sweep.events import Happening
 from gamedsl.sweep.family import GameFamily
 from gamedsl.sweep.isolas import anywhere
 from gamedsl.sweep.results import Branch, Event
-from gamedsl.sweep.roots import Search
+from gamedsl.sweep.roots import MOST_ROOTS, Search
 
 SCOUTS = 211  # values of the param that are searched afresh, however few the samples are
 AT_END = 1e-8
@@ -33,6 +33,7 @@ class Diagram:
         self.axis = grid.axes[0]
         self.low, self.high = self.axis.values[[0, -1]]
         self.atlas: Atlas | None = None
+        self.largest, self.skipped_far = np.inf, False  # of the actions from which a branch is followed
         if is_dense(system):
             self._scout(seed)
 
@@ -42,6 +43,9 @@ class Diagram:
         scouts = Grid((Axis(self.axis.label, self.axis.name, self.axis.at, values, continuous=True),))
         roots = Search(self.system, scouts, range(count), seed).roots(effort=4)
         roots = roots.take(np.flatnonzero(in_search(self.model, roots.w[:, self.system.actions])))
+        if np.bincount(roots.cell).max(initial=0) > MOST_ROOTS:
+            # A periodic game has branches without end, and the far ones would set a scale that hides the near ones.
+            self.largest = 5 * np.quantile(np.abs(roots.w[:, self.system.actions]).max(axis=1), 0.2)
         self.follow(zip(values[roots.cell], roots.w, strict=True))
         t, w = anywhere(self.system, self.grid, seed)
         searched = in_search(self.model, w[:, self.system.actions])
@@ -50,11 +54,13 @@ class Diagram:
     @np.errstate(all="ignore")
     def follow(self, solutions: Iterable[tuple[float, np.ndarray]]) -> None:
         """Add the branches through these solutions, each given with the param's value."""
-        points = np.array([np.append(w, value) for value, w in solutions if len(w) == self.system.size])
-        if len(points) and not self.atlas:
-            self.atlas = Atlas(GameFamily(self.system, self.grid, points[:, :-1]), self.low, self.high)
-        for y in points:
-            self.atlas.explore(y)  # type: ignore[union-attr]
+        points = np.array([np.append(w, value) for value, w in solutions]).reshape(-1, self.system.size + 1)
+        near = np.abs(points[:, self.system.actions]).max(axis=1) <= self.largest
+        self.skipped_far |= not near.all()
+        if near.any():
+            self.atlas = self.atlas or Atlas(GameFamily(self.system, self.grid, points[near, :-1]), self.low, self.high)
+            for y in points[near]:
+                self.atlas.explore(y)
 
     def crossings(self) -> tuple[np.ndarray, np.ndarray]:
         """The samples that the branches pass, and about where."""
@@ -119,8 +125,10 @@ class Diagram:
         if atlas.skipped_large:
             most = limits.FOLLOWED_UNKNOWNS
             notes.append(f"Branches with over {most} free unknowns are not followed, so their events are not located.")
-        if atlas.exhausted:
-            notes.append("There are more branches than could be followed, so some events may be missing.")
+        if atlas.exhausted or self.skipped_far:
+            notes.append(
+                "There are more branches than could be followed, so events may be missing. `search` narrows them."
+            )
         if places := list(dict.fromkeys(f"{value:.5g}" for value in atlas.stalls)):
             where = ", ".join(places[:6]) + (", …" if len(places) > 6 else "")
             notes.append(f"A branch ends, or cannot be followed further, at {self.axis.label} = {where}.")

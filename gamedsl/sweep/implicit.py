@@ -18,7 +18,7 @@ from gamedsl import progress
 from gamedsl.compiler import linear
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.linearise import is_dense, linearise
-from gamedsl.equilibria.sensitivity import placed, quantities
+from gamedsl.equilibria.sensitivity import is_regular, placed, quantities
 from gamedsl.equilibria.solve import solve, system_of
 from gamedsl.equilibria.stability import active_sets
 from gamedsl.equilibria.starts import reach
@@ -73,7 +73,10 @@ def _checked(game: Checked, given: Mapping[str, Any]) -> dict[str, Array]:
 
 
 def _solved(game: Checked, near: np.ndarray, seed: int, like: Any, changes: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The unknowns of the nearest equilibrium, and the sides of those that a force holds on a bound."""
+    """The unknowns of the nearest equilibrium, and the sides of those that a force holds on a bound.
+
+    The sides are NaN where there is no derivative.
+    """
     nothing = np.full(like.shape, np.nan, like.dtype), np.zeros(like.shape, like.dtype)
     try:
         moved = game.with_params({name: np.asarray(value) for name, value in changes.items()})
@@ -84,15 +87,15 @@ def _solved(game: Checked, near: np.ndarray, seed: int, like: Any, changes: Any)
     if not found or system.size != like.size:
         return nothing
     lengths = reach(system, near[None])[0]
-    w = min(found, key=lambda point: np.linalg.norm((point.z - near) / lengths)).w
-    side, held = active_sets(linearise(system, w[None]))
-    return w.astype(like.dtype), (side * held)[0].astype(like.dtype)
+    point = min(found, key=lambda point: np.linalg.norm((point.z - near) / lengths))
+    side, held = active_sets(linearise(system, point.w[None]))
+    return point.w.astype(like.dtype), np.where(is_regular(point), side * held, np.nan)[0].astype(like.dtype)
 
 
 def _differentiable(system: System, w: Array, sides: Array, params: Any) -> Array:
     def conditions(w: Array) -> Array:
         on_bounds = placed(system, w, sides, params)
-        return jnp.where(sides == 0, system.residual(on_bounds, params), w - on_bounds)
+        return jnp.where(jnp.abs(sides) == 1, w - on_bounds, system.residual(on_bounds, params)) * (1 + 0 * sides)
 
     def solve_linear(times: Callable[[Array], Array], right: Array) -> Array:
         if is_dense(system):
