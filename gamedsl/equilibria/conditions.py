@@ -29,7 +29,7 @@ Box = tuple[np.ndarray, np.ndarray]
 
 SAMPLED_WORK = 600_000  # a costlier estimate of an expectation is made from fewer draws
 FEWEST_DRAWS = 32
-SEARCH_ALLOWANCE = 2e9
+SEARCH_ALLOWANCE = 1e9
 
 
 class System:

@@ -12,6 +12,7 @@ from gamedsl.equilibria.starts import landmarks, reach
 
 TOUCH = 1e-7
 NUDGE = 0.02
+APPROACHES = 5
 REMOTE = 1e5
 SATURATING = frozenset({"exp", "sigmoid", "softplus", "tanh", "erf", "softmax", "logsumexp"})
 
@@ -38,7 +39,7 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     examined.isolated[rows] = ~slid.any(axis=0) & (
         (moved <= far).any(axis=0) | ~(touched[:, rows] > 1e-3 * TOUCH).any(axis=0)
     )
-    faded = roots.flat[rows] & (again.flat.reshape(moved.shape) & slid).any(axis=0)
+    faded = roots.flat[rows] & again.flat.reshape(moved.shape).any(axis=0) & loose[rows]
     examined.genuine[rows] = ~(faded & any(term.op in SATURATING and term.names("action") for term in system.terms))
     marks = np.abs(landmarks(system))
     remote = np.abs(w[:, system.actions]).max(axis=1) > REMOTE * max(marks.max(), 1 / marks.min())
@@ -47,8 +48,7 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     # At the end of a continuum, a nudge in a random direction often comes back.
     sliding, ends = np.vstack([sliding, w[~examined.isolated & examined.genuine]]), rows[examined.isolated[rows]]
     if len(sliding) and len(ends):
-        towards, _ = _moved(system, w[ends], _towards(system, w[ends], sliding[:256]))
-        examined.isolated[ends] = ~(towards > far).any(axis=0)
+        examined.isolated[ends] = ~_approached(system, w[ends], sliding[:256], far)
     noise = 3 * np.where(moved <= far, moved, 0.0).max(axis=0) * (loose & examined.isolated)[rows]
     examined.blur[rows] = np.maximum(examined.blur[rows], noise)
     return examined
@@ -64,14 +64,17 @@ def _directions(system: System, w: np.ndarray, pairs: int) -> np.ndarray:
     return np.vstack([half, -half]) * sizes
 
 
-def _towards(system: System, w: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each point, one nudge towards the nearest of the others that is not too near."""
+def _approached(system: System, w: np.ndarray, others: np.ndarray, far: float) -> np.ndarray:
+    """Whether solutions lead ever closer to each point, from the nearest of the others that is not too near."""
     places, lengths = identity(system, w)
     gaps = np.array([(np.abs(other - places) / lengths).max(axis=1) for other in identity(system, others)[0]])
-    gaps = np.where(gaps > NUDGE, gaps, np.inf)
-    nudges = others[gaps.argmin(axis=0)] - w
-    nudges[:, system.actions] *= NUDGE / gaps.min(axis=0)[:, None]
-    return nudges[None]
+    latest, approached = others[np.where(gaps > NUDGE, gaps, np.inf).argmin(axis=0)], np.zeros(len(w), bool)
+    for _ in range(APPROACHES):
+        nudges = latest - w
+        nudges[:, system.actions] *= 0.3
+        moved, again = _moved(system, w, nudges[None])
+        latest, approached = again.w, approached | ((moved[0] > far) & (moved[0] < 2 * NUDGE))
+    return approached
 
 
 def _moved(system: System, w: np.ndarray, nudges: np.ndarray) -> tuple[np.ndarray, Roots]:

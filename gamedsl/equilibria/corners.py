@@ -5,7 +5,6 @@ jump, or is where the jump closes (as at Bertrand's price). Each start picks one
 solves them, and the deviation search keeps what no small move improves.
 """
 
-
 from functools import cached_property
 
 import jax.numpy as jnp

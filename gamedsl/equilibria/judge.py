@@ -59,6 +59,7 @@ def described(system: System, found: Found, linear: Linear | None = None) -> lis
     prices, sides, kinked = found.w[:, system.prices], active_sets(linear)[0], on_kinks(system, found.w)
     outcome = outcomes(system.model, found.z, prices)
     eigenvalues, words, partial = spectra_arrays(linear)
+    words[~found.isolated & (words == "stable")] = "marginal"  # nothing attracts along a continuum
     multipliers = _by_statement(system, prices)
     return [
         Point(

@@ -78,6 +78,10 @@ def test_rounding_in_a_shared_constraint_is_no_gain():
     assert np.allclose(np.minimum(x, -margins), 0, atol=1e-10)
 
 
+def test_a_price_so_high_that_its_share_underflows_is_no_solution(case):
+    assert len(case("merger").solve().points) == 1
+
+
 def test_each_row_may_have_its_own_params_and_bounds(case):
     system, costs = nash_system(case("cournot").model), np.array([[10.0] * 5, [40.0] * 5])
     assert np.allclose(newton(system, np.ones((2, 5)), {"c": costs}).w, (100 - costs) / 6)
