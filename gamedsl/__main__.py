@@ -10,6 +10,8 @@ YOUNG_OBJECTS = 500_000
 def main() -> None:
     # Importing JAX and SymPy makes many objects and no garbage, which the collector would scan again and again.
     gc.set_threshold(YOUNG_OBJECTS)
+    # OpenBLAS's threads spin while they wait, which slows batches of small systems many times over on busy cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         from gamedsl.shell import cli
 

@@ -26,6 +26,11 @@ def command(function: Any) -> Any:
     return function
 
 
+def option_names(name: str) -> list[str]:
+    arguments = app[name].assemble_argument_collection(default_parameter=app.default_parameter)
+    return [option for argument in arguments if argument.parse for option in argument.names if option.startswith("-")]
+
+
 def execute(words: Sequence[str], session: Session) -> int | None:
     if words and words[0] not in COMMANDS and not words[0].startswith("-"):
         remedy = suggestion(words[0], COMMANDS, f"The commands are {listing(COMMANDS)}.")
@@ -208,6 +213,7 @@ def compile_(
     rate: o.Rate = None,
     output: o.Module = None,
     settings: o.Settings = None,
+    seed: o.Seed = None,
     session: o.Context,
 ) -> None:
     """Write a JAX module that runs without gamedsl."""
@@ -215,7 +221,7 @@ def compile_(
 
     game = session.open(file, settings)
     require_free(game, output)
-    source = session.compute(lambda: game.compile(**_given(rule=rule, rate=rate)))
+    source = session.compute(lambda: game.compile(**_given(rule=rule, rate=rate, seed=seed)))
     if output is None:
         games.print_source(session.terminal, source, "python")
     else:

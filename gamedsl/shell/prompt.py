@@ -20,7 +20,7 @@ from gamedsl.language.calls import SPECIAL
 from gamedsl.language.files import bundled_games
 from gamedsl.language.library import LIBRARY
 from gamedsl.language.syntax import STATEMENT_WORDS
-from gamedsl.shell.commands import COMMANDS, app
+from gamedsl.shell.commands import COMMANDS, option_names
 from gamedsl.shell.lexer import GameLexer
 from gamedsl.shell.verbs import VERBS
 from gamedsl.shell.workbench import Workbench
@@ -118,9 +118,7 @@ class Words(Completer):
             return bundled_games() if previous in ("load", "games") and "/" not in last else ()
         if first in COMMANDS and "=" not in last:
             by_option = {"--set": params, "--vary": params, "--start": draft.action_names, "--at": draft.action_names}
-            arguments = app[first].assemble_argument_collection()
-            options = [name for argument in arguments if argument.parse for name in argument.names if name[0] == "-"]
-            return (by_option | CHOICES).get(previous, options)
+            return (by_option | CHOICES).get(previous, option_names(first))
         if first == "conjecture" and ":" in line and "(" not in line:
             return KINDS
         if first == "plot":

@@ -10,6 +10,7 @@ import pytest
 
 import gamedsl
 from gamedsl.shell import cli
+from gamedsl.shell.commands import COMMANDS, option_names
 
 GAME = 'param c = load("c.csv")\nplayer p: x\ncost p = (x - sum(c))^2\n'
 
@@ -156,3 +157,15 @@ def test_what_computes_nothing_never_imports_jax():
         [sys.executable, "-c", script], input="set c1 = 2\nc1 + 1\nhelp\n", capture_output=True, text=True
     )
     assert done.stdout.splitlines()[-1] == "[0, 0, 0, 0, 0] False"
+
+
+def test_compile_prints_or_writes_the_librarys_module(call):
+    module = gamedsl.load("duopoly").compile(rule="sos", rate=0.1)
+    assert call("compile duopoly --rule sos --rate 0.1").out == module
+    assert call("compile duopoly --rule sos --rate 0.1 -o learn.py").out == ""
+    assert Path("learn.py").read_text("utf-8") == module
+
+
+def test_the_manual_names_every_option():
+    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text("utf-8")
+    assert [option for name in COMMANDS for option in option_names(name) if f"`{option}" not in manual] == []

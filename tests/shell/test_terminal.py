@@ -13,6 +13,9 @@ from gamedsl.shell.prompt import Words
 from gamedsl.shell.terminal import Terminal
 from gamedsl.shell.workbench import Workbench
 
+# The child of the fork does nothing but start a new process.
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+
 ENDLESS = "run --steps 1e9 --tol 0 --starts 64"
 READY = "\x1b[?2004h"  # the prompt turns on bracketed paste once it reads keys
 

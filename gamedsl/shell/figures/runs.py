@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 PARTS = ("paths", "actions", "objectives", "angle", "norm", "basins")
 LEAST_STARTS_FOR_BASINS = 50
-MOST_PATHS, MOST_OBJECTIVES, MOST_BASINS, MOST_DOTS = 50, 2, 7, 10_000
+MOST_PATHS, MOST_OBJECTIVES, MOST_DOTS = 50, 2, 10_000
 MOST_NAMED_ACTIONS = 10
 LEAST_LOGARITHMIC_STEPS = 500
 DIVERGED_REACH = 4  # how far a diverging run is followed, in multiples of the size of all the rest
@@ -148,30 +148,35 @@ def _along_line(runs: "Runs", measure: str, axes: Axes) -> None:
 
 def _basins(runs: "Runs", batch: "RuleRuns", window: Any, axes: Axes) -> None:
     """In a plane, each start by where it ends. Otherwise where the starts end, by what the first two players get."""
-    model, plane = runs.model, Plane.of(runs.model, batch.final.z)
+    plane = Plane.of(runs.model, batch.starts[:1])
+    shown = {group: number for number, (owner, group) in enumerate(view.groups(runs), 1) if owner is batch}
     if plane.is_exact:
         places, ends = plane.project(batch.starts), plane.project(batch.final.z)
-        settled = [group.mean.z for group in batch.groups if group.alike and group.status == "converged"]
+        settled = [group.mean.z for group in shown if group.alike and group.status == "converged"]
         plane.frame(axes, plane.window(np.vstack([batch.starts, *settled]), window, margin=0.02))
     else:
-        objectives = np.column_stack(list(batch.final.objectives.values()))
-        places = ends = objectives.T[[0, min(1, model.player_count - 1)]]
-        names = [point_views.objective_name(model, player) for player in (0, min(1, model.player_count - 1))]
-        axes.set(xlabel=f"final {names[0]}", ylabel=f"final {names[1]}")
-    numbers = {group: number for number, (_, group) in enumerate(view.groups(runs), 1)}
-    size = np.clip(110 / np.sqrt(min(len(batch.steps), MOST_DOTS)), 1.5, 6) if plane.is_exact else 6
-    for rank, group in enumerate(sorted(batch.groups, key=lambda group: -len(group.members))):
-        if rank >= MOST_BASINS:
-            axes.plot(
-                *places[:, group.members], ".", color=canvas.GREY, ms=size, label="others" * (rank == MOST_BASINS)
-            )
-            continue
-        look: Any = {"color": (*canvas.COLOURS, "black")[rank], "marker": canvas.MARKERS[rank], "linestyle": ""}
-        label = f"{numbers[group]}: {group.status}, {text.counted(len(group.members), 'start')}"
+        places = ends = _frame_objectives(axes, runs, batch)
+    size = np.clip(110 / np.sqrt(min(len(batch.steps), MOST_DOTS)), 1.5, 6)
+    for (group, number), colour, marker in zip(shown.items(), (*canvas.COLOURS, "black"), canvas.MARKERS, strict=False):
+        look: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": ""}
+        label = f"{number}: {group.status}, {text.counted(len(group.members), 'start')}"
         dots = places[:, group.members[group.members < MOST_DOTS]]
         axes.plot(*dots, **look, markersize=size, markeredgewidth=0, alpha=0.75, label=label, rasterized=True)
         if group.alike:
-            axes.plot(*ends[:, group.members[0]], **look, markersize=9, mfc="white", mec="black", zorder=5)
-            canvas.tag(axes, str(numbers[group]), *ends[:, group.members[0]])
-    axes.set_title(batch.rule if batch.rule != "file" or len(runs.by_rule) > 1 else "")
+            axes.plot(*ends[:, group.members[0]], **look, markersize=10, markeredgecolor="black", zorder=5)
+            canvas.tag(axes, str(number), *ends[:, group.members[0]])
+    if others := [group.members for group in batch.groups if group not in shown]:
+        axes.plot(*places[:, np.concatenate(others)], ".", color=canvas.GREY, markersize=size, label="others")
+    axes.set_title(text.rule(batch.rule))
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, markerscale=6 / size, columnspacing=0.5)
+
+
+def _frame_objectives(axes: Axes, runs: "Runs", batch: "RuleRuns") -> np.ndarray:
+    """The first two players' final objectives, on axes that also hold those of the other rules."""
+    players = [0, min(1, runs.model.player_count - 1)]
+    everyone = np.column_stack(list(runs.objectives.values()))[runs.status != "diverged"][:, players]
+    everyone = everyone[np.isfinite(everyone).all(axis=1)]
+    axes.update_datalim(np.vstack([0.98 * everyone, 1.02 * everyone]))
+    names = [f"final {point_views.objective_name(runs.model, player)}" for player in players]
+    axes.set(xlabel=names[0], ylabel=names[1])
+    return np.column_stack(list(batch.final.objectives.values())).T[players]

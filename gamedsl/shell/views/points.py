@@ -45,7 +45,7 @@ class Quantity:
     def whole(self, digits: int, most: int) -> Column:
         """One for all the entries. They have few digits, so what would be lost in them is written as 0."""
         if self.values.ndim == 1:
-            return next(self.columns(digits))
+            return next(self.columns(max(digits, 3)))
         cells = [text.brief(text.denoised(row, 10.0**-digits), digits, most) for row in text.denoised(self.values)]
         return Column(self.heading(self.name), cells)
 
@@ -87,7 +87,7 @@ def fitted(measured: Sequence[Quantity], width: int) -> tuple[list[Column], bool
             columns = [column for quantity in measured for column in quantity.columns(digits)]
             if text.width_of(columns) <= width:
                 return columns, True
-    for digits, most in ((4, text.LISTED_ENTRIES), (3, text.LISTED_ENTRIES), (3, 2)):
+    for digits, most in ((4, text.LISTED_ENTRIES), (3, text.LISTED_ENTRIES), (2, text.LISTED_ENTRIES), (3, 2)):
         columns = [quantity.whole(digits, most) for quantity in measured[:MOST_COLUMNS]]
         if text.width_of(columns) <= width:
             return columns, max(sizes) <= most and len(columns) == len(measured)

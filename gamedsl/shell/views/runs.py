@@ -17,12 +17,18 @@ if TYPE_CHECKING:
     from gamedsl.dynamics.runs import Group, History, RuleRuns, Runs
 
 STYLES = {"converged": "green", "cycle": "yellow", "diverged": "red", "running": ""}
+MOST_GROUPS = 7
 MOST_SKETCHED_STARTS = 6
 MOST_REPLAYED_WORK = 20_000_000  # steps times unknowns, since a sketch takes the steps again to record them
 
 
 def groups(runs: "Runs") -> list[tuple["RuleRuns", "Group"]]:
-    return [(batch, group) for batch in runs.by_rule for group in batch.groups]
+    """Each rule's largest groups, in their own order."""
+    shown = []
+    for batch in runs.by_rule:
+        largest = sorted(batch.groups, key=lambda group: -len(group.members))[:MOST_GROUPS]
+        shown += [(batch, group) for group in batch.groups if group in largest]
+    return shown
 
 
 def numbered(runs: "Runs") -> list[Outcome]:
@@ -42,7 +48,7 @@ def table(runs: "Runs", width: int) -> Iterator[RenderableType]:
 
 
 def _endings(runs: "Runs", starts: int, width: int) -> Iterator[RenderableType]:
-    batches, shown = zip(*groups(runs)[: text.MOST_ROWS], strict=True)
+    batches, shown = zip(*groups(runs), strict=True)
     before = [points.numbering(len(shown))]
     if len(runs.by_rule) > 1:
         names = [batch.rule if (k == 0 or batch is not batches[k - 1]) else "" for k, batch in enumerate(batches)]
@@ -57,7 +63,8 @@ def _endings(runs: "Runs", starts: int, width: int) -> Iterator[RenderableType]:
         yield points.detail(runs.model, ending, means[0])
         return
     yield from tables
-    yield from text.left_out(len(groups(runs)), "group")
+    if others := len(runs) - sum(len(group.members) for group in shown):
+        yield text.words(f"{text.counted(others, 'more run')} ended in smaller groups; --json has them all.", "dim")
     if any(len(group.members) > 1 for group in shown):
         yield text.words("Each row has its starts' median steps and mean values, ± any standard error.", "dim")
 
