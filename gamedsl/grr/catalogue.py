@@ -44,7 +44,7 @@ class Catalogue:
     def file(self, descents: list[Descent]) -> list[Place | None]:
         """Where each descent ended: a known place, a new one, or None if it never settled."""
         ends = np.array([self._limit(descent, shrunk=1.0) for descent in descents])
-        places = [self._same(z) if one.status == "converged" else None for one, z in zip(descents, ends, strict=True)]
+        places = [self._known(z) if self._is_still(one) else None for one, z in zip(descents, ends, strict=True)]
         unknown = np.flatnonzero(
             [not place and one.status != "diverged" for one, place in zip(descents, places, strict=True)]
         )
@@ -86,8 +86,7 @@ class Catalogue:
             return cycle
         if self.own_rule and not has_corners(self.system):  # it has only stalled, where the field fades
             return None
-        creeps = self.has_logits and np.all(np.ptp(tail, axis=0) <= NEAR / 3 * self._sizes(z))
-        if not (descent.status == "converged" or creeps):
+        if not self._is_still(descent):
             return None
         if not self.has_logits and np.all(self._range(descent.path[-1], NEAR) <= FADED * self.slack):
             return None
@@ -100,22 +99,34 @@ class Catalogue:
         gaps = (np.abs(np.array([place.z for place in points]) - z) / self._sizes(z)).max(axis=1)
         return points[gaps.argmin()] if gaps.min() <= SAME else None
 
-    def _added(self, new: Place) -> Place:
-        """The known place on the same continuum, or else the new one.
+    def _known(self, z: np.ndarray) -> Place | None:
+        return self._same(z) or self._joined(z, [place for place in self.of("solution") if not place.isolated])
 
-        Entries that have no effect, such as the replies in states that are never reached, make many points one
-        solution. Then no player's objective changes along the line between them.
-        """
+    def _added(self, new: Place) -> Place:
+        """The known place on the same continuum, or else the new one."""
         others = [place for place in self.of(new.status) if not (place.isolated and new.isolated)]
-        if others:
-            shares = np.array([0, 0.3, 0.5, 1])[:, None, None]
-            between = new.z + shares * (np.array([place.z for place in others]) - new.z)
-            values = self._objectives(between.reshape(-1, len(new.z))).reshape(len(shares), len(others), -1)
-            flat = (np.ptp(values, axis=0) <= self.slack).all(axis=1)
-            if flat.any():
-                return others[flat.argmax()]
-        self.places.append(new)
-        return new
+        if not (place := self._joined(new.z, others)):
+            self.places.append(place := new)
+        return place
+
+    def _joined(self, z: np.ndarray, places: list[Place]) -> Place | None:
+        """The first place such that no player's objective changes on the line from z to it.
+
+        Entries that have no effect, such as the replies in states that are never reached, make many points one solution.
+        """
+        if not places:
+            return None
+        between = z + np.array([0, 0.3, 0.5, 1])[:, None, None] * (np.array([place.z for place in places]) - z)
+        values = self._objectives(between.reshape(-1, len(z))).reshape(len(between), len(places), -1)
+        flat = (np.ptp(values, axis=0) <= self.slack).all(axis=1)
+        return places[flat.argmax()] if flat.any() else None
+
+    def _is_still(self, descent: Descent) -> bool:
+        """Converged, or with logits that still grow while the actions hardly move."""
+        if descent.status != "running" or not self.has_logits:
+            return descent.status == "converged"
+        tail = self.terrain.actions(descent.tail)
+        return bool(np.all(np.ptp(tail, axis=0) <= NEAR / 3 * self._sizes(tail[-1])))
 
     def _range(self, x: np.ndarray, radius: float) -> np.ndarray:
         """How much each player's objective varies around a point."""

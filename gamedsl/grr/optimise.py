@@ -5,13 +5,13 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gamedsl import limits, progress
-from gamedsl.dynamics.calls import missing_rates, whole
+from gamedsl.dynamics.calls import whole
 from gamedsl.dynamics.driver import Ended, drive
 from gamedsl.dynamics.learner import Learner, Setting
 from gamedsl.dynamics.rates import with_default_rate
 from gamedsl.dynamics.runs import CYCLE, STATUSES
 from gamedsl.grr.pace import Paced
-from gamedsl.grr.terrain import Terrain
+from gamedsl.grr.terrain import SATURATED, Terrain
 
 STEP_WORK, FEWEST_STEPS, MOST_STEPS = 10**7, 2048, 16384
 TOLERANCE = 1e-6  # Newton does the rest
@@ -33,15 +33,19 @@ class Descent:
 
 
 class Optimiser:
-    """A rule, with rates that suit the surroundings of the starts x."""
+    """A rule, with rates that suit the surroundings of the starts x.
 
-    def __init__(self, terrain: Terrain, learner: Learner, setting: Setting, x: np.ndarray, steps: int | None) -> None:
+    Unless the call `insists` on its rate, plain steps set their own pace. A file's rates then give only the players'
+    relative speeds, so that they need not be tuned again when a param rescales the costs.
+    """
+
+    def __init__(
+        self, terrain: Terrain, learner: Learner, setting: Setting, x: np.ndarray, steps: int | None, insists: bool
+    ) -> None:
         usual = np.clip(STEP_WORK // terrain.system.work, FEWEST_STEPS, MOST_STEPS)
-        self.terrain, self.steps = (
-            terrain,
-            whole(usual if steps is None else steps, "the number of steps", 1, limits.STEPS),
-        )
-        is_paced = missing_rates(learner, setting).all() and learner.is_plain(setting) and not learner.rows
+        self.terrain = terrain
+        self.steps = whole(usual if steps is None else steps, "the number of steps", 1, limits.STEPS)
+        is_paced = learner.is_plain(setting) and not (insists or learner.rows or learner.scheduled)
         self.learner = Paced(*(getattr(learner, field.name) for field in fields(learner))) if is_paced else learner
         around = np.resize(x, (TRIAL_STARTS, x.shape[1]))
         around = terrain.feasible(
@@ -78,7 +82,9 @@ def optimize(optimiser: Optimiser, x: np.ndarray) -> list[Descent]:
     """Run the rule from each row of x. A cycle is then traced closely, so that it can be compared and drawn."""
     ended = optimiser.run(x, optimiser.steps, TOLERANCE, DRAWN_RECORDS if x.shape[1] <= 2 else RECORDS)
     paths = _paths(ended)
-    if len(cycling := np.flatnonzero(ended.codes == CYCLE)):
+    # An orbit that closes in on the corners of the logits slows down without end, and a second look would see one corner.
+    inside = (np.abs(ended.state.x) * optimiser.terrain.coordinates.in_logits).max(axis=1) < 4 * SATURATED
+    if len(cycling := np.flatnonzero((ended.codes == CYCLE) & inside)):
         orbits = optimiser.run(ended.state.x[cycling], int(ended.steps[cycling].max()) // 2, TOLERANCE, DRAWN_RECORDS)
         for row, orbit in zip(cycling, _paths(orbits), strict=True):
             paths[row] = np.vstack([paths[row], orbit])

@@ -1,20 +1,24 @@
-"""Steps that set their own pace, for games that give no rate.
+"""Steps that set their own pace, for searches that are given no rate.
 
 No one rate suits a whole search: a weak focus needs short steps, a solution at infinite logits ever longer ones, and
 each well its own. So the steps follow the rule's flow ẋ = −Γv, by the two-step Adams–Bashforth method, and lengthen or
 shorten to keep the change in v from one step to the next small.
 """
 
+from functools import cached_property
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
 from gamedsl.dynamics.learner import Learner, Setting, State
+from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.kinks import is_smooth
 from gamedsl.model.evaluate import Array
 
 TURN, STRETCH = 0.12, 0.5  # the changes aimed at, across v and along it, beside its length
 FIRST_PACE, SLOWEST, FASTEST = 0.03, 1e-5, 1e12  # as multiples of the rate
+SLOWEST_ON_KINKS = 0.01  # v jumps there however short the steps are
 LONGEST_LOGIT_STEP = 1.0
 
 
@@ -24,6 +28,10 @@ class Paced(Learner):
     @property
     def key(self) -> tuple[Any, ...] | None:
         return super().key and (*super().key, "paced")
+
+    @cached_property
+    def _is_smooth(self) -> bool:
+        return is_smooth(System(self.model))
 
     def init(self, x: Array, streams: Array = 0) -> State:
         return State(x, memory=(np.zeros(x.shape), np.full(x.shape[:-1], FIRST_PACE)))
@@ -38,7 +46,8 @@ class Paced(Learner):
             unblocked = velocity
         error = _change(before, unblocked)
         longest = LONGEST_LOGIT_STEP / jnp.max(jnp.abs(velocity) * coordinates.in_logits)
-        following = jnp.clip(jnp.minimum(pace * jnp.clip(2 / (1 + error), 0.3, 1.3), longest), SLOWEST, FASTEST)
+        slowest = SLOWEST if self._is_smooth else SLOWEST_ON_KINKS
+        following = jnp.clip(jnp.minimum(pace * jnp.clip(2 / (1 + error), 0.3, 1.3), longest), slowest, FASTEST)
         # After a sudden change, as on meeting a bound, the last step is no guide to the next.
         trend = jnp.where(error < 4, following / (2 * pace) * (unblocked - before), 0) * jnp.any(before != 0)
         x = coordinates.project(x - following * (velocity + trend), setting.params)

@@ -19,7 +19,7 @@ class Trail:
     points: list[np.ndarray]
     direction: np.ndarray  # at its end, with this eigenvalue
     eigenvalue: complex
-    ending: str = "length"
+    ending: str = "none"
     strides: float = 0.0
     events: list[Event] = field(default_factory=list)
 
@@ -32,8 +32,12 @@ def ride(
 ) -> list[Trail]:
     """Steps grow as a ride goes on, so that a few of them see both what is near and what is far."""
     trails = [Trail([ridge.x], ridge.direction, ridge.eigenvalue) for ridge in ridges]
-    front, rows, strides = _setting_out(ridges), np.arange(len(ridges)), np.array([ridge.stride for ridge in ridges])
+    strides = np.array([ridge.stride for ridge in ridges])
+    rows = np.flatnonzero(strides)
+    front = _setting_out(ridges).take(rows)
     for step in FIRST_STEP * GROWTH ** np.arange(MOST_STEPS):
+        if not len(rows):
+            break
         move = step * strides[rows, None] * front.direction
         moved = replace(front, x=terrain.feasible(front.x + move), strides=front.strides + step)
         before, front = front, update_ridge(terrain, moved)
@@ -47,8 +51,6 @@ def ride(
                 trail.direction, trail.eigenvalue = front.direction[k], complex(front.eigenvalue[k])
                 trail.events += [_event(terrain, before.take(k), front.take(k))] if front.crossed[k] else []
         front, rows = front.take(endings == ""), rows[endings == ""]
-        if not len(rows):
-            break
     return trails
 
 

@@ -24,7 +24,7 @@ from gamedsl.results import outcomes
 ORIGINS = ("saddle", "lyapunov", "random")
 DEPTH, LEGS = 12, 3
 RIDE_WORK = 2_000_000
-PATIENCE = 100
+PATIENCE, PATIENCE_WITHOUT_FRESH_RIDGES = 100, 40
 FAR = 10  # in the game's units: a run that has gone further without settling counts as lost
 
 
@@ -62,7 +62,7 @@ def grr(
     budget = int(np.clip(RIDE_WORK / terrain.system.work, 16, 1000)) if rides is None else rides
     budget, depth = whole(budget, "the number of rides", 1, limits.RIDES), whole(depth, "the depth", 1, limits.RIDES)
     x = _starts(game, terrain, origin, start, seed)
-    optimiser = Optimiser(terrain, learner, setting, x, steps)
+    optimiser = Optimiser(terrain, learner, setting, x, steps, insists=rate is not None)
     if origin == "lyapunov":
         x = origins.lyapunov_point(terrain, optimiser.some_steps, x, np.random.default_rng(seed))[None]
     search = Search(terrain, optimiser, Parts(**parts), seed, x, depth)
@@ -129,14 +129,14 @@ class Search:
         for number, x in enumerate(self.starts):
             self.archive += [replace(ridge, start=number) for ridge in self.parts.get_ridges(self.terrain, x)]
         # The first start is also optimised as it is, since it may be a solution that every ridge leads away from.
-        still = Ridge(self.starts[0], 0 * self.starts[0], 0j, 0, 0.0)
-        self._optimise([still], [Trail([still.x], still.direction, 0j, "none")])
+        self.archive.insert(0, Ridge(self.starts[0], 0 * self.starts[0], 0j, 0, 0.0, leg=-1))
         while self.archive:
             progress.report("riding ridges", len(self.rides), min(budget, len(self.rides) + len(self.archive)))
             left = f"with {len(self.archive):,} ridges left"
             if len(self.rides) >= budget:
                 return (f"The search stopped at its limit of {budget:,} rides, {left}.", *self._notes())
-            if not patient and (idle := len(self.rides) - self.last_news) >= max(PATIENCE, self.last_news):
+            patience = PATIENCE_WITHOUT_FRESH_RIDGES if all(ridge.leg > 0 for ridge in self.archive) else PATIENCE
+            if not patient and (idle := len(self.rides) - self.last_news) >= max(patience, self.last_news):
                 return (f"The search stopped after {idle:,} rides that found nothing new, {left}.", *self._notes())
             chosen = list(self.parts.choose_from_archive(list(self.archive)))[: budget - len(self.rides)]
             if not chosen:
