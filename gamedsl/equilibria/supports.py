@@ -1,5 +1,6 @@
 """Matrix games need no search: all their equilibria are listed exactly, and a continuum by its corners."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -24,12 +25,14 @@ def by_supports(system: System, time_limit: float | None) -> Solution | None:
     model = system.model
     if not (is_matrix_game(model) and is_unrestricted(model)):
         return None
+    budget, (first, second) = Budget.of(WORK, time_limit), model.actions
+    if math.comb(model.size, first.size) > budget.work / 10:  # pairs of supports, of which few are ever visited
+        return None
     try:
         row_costs, column_costs = cost_tables(Expansion(model))
-        equilibria = extreme_equilibria(row_costs, column_costs, Budget.of(WORK, time_limit))
+        equilibria = extreme_equilibria(row_costs, column_costs, budget)
     except CANNOT:
         return None
-    first, second = model.actions
     z = np.array([[*row[: first.size], *column[: second.size]] for row, column, _ in equilibria], float)
     # A simplex's multiplier is minus the cost of a best reply.
     least = np.array([[(row_costs @ column).min(), (column_costs @ row).min()] for row, column, _ in equilibria], float)

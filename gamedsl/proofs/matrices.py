@@ -15,7 +15,7 @@ import numpy as np
 
 from gamedsl.model.game import Model
 from gamedsl.model.terms import Term, walk
-from gamedsl.proofs.boxes import Budget
+from gamedsl.proofs.boxes import OVERHEAD, Budget
 from gamedsl.proofs.expansion import Expansion
 from gamedsl.proofs.nodes import tape_of
 from gamedsl.proofs.ranges import OutOfReach
@@ -90,10 +90,10 @@ def _mixture(weights: tuple[int, ...]) -> Strategy:
 
 def _labels(vertices: dict[tuple[int, ...], list[int]], moves: int, replies: int) -> tuple[np.ndarray, np.ndarray]:
     """As bit masks: the moves that each vertex uses, and the other's best replies to it."""
-    if max(moves, replies) > 62:
-        raise OutOfReach
-    used = (np.array(list(vertices), object) != 0) @ (1 << np.arange(moves))
-    return used, (np.array(list(vertices.values()), object) == 0) @ (1 << np.arange(replies))
+    bits = np.array([1 << k for k in range(max(moves, replies))], np.int64 if max(moves, replies) < 63 else object)
+    return (np.array(list(vertices), object) != 0) @ bits[:moves], (np.array([*vertices.values()], object) == 0) @ bits[
+        :replies
+    ]
 
 
 def _payoffs(costs: np.ndarray) -> np.ndarray:
@@ -109,8 +109,6 @@ def _vertices(payoffs: np.ndarray, budget: Budget) -> dict[tuple[int, ...], list
     basis = tuple(range(moves, moves + replies))
     stack, seen, found = [(start, 1, basis, tuple(range(moves)))], {frozenset(basis)}, {}
     while stack:
-        if not budget.spend(0, more=1 + start.size / 20):
-            raise OutOfReach
         table, divisor, basis, others = stack.pop()
         values = dict(zip(basis, table[:, -1], strict=True))
         weights = [values.get(move, 0) for move in range(moves)]
@@ -121,6 +119,9 @@ def _vertices(payoffs: np.ndarray, budget: Budget) -> dict[tuple[int, ...], list
             for row in _blocking_rows(columns[column], columns[-1]):
                 following = (*basis[:row], entering, *basis[row + 1 :])
                 if (key := frozenset(following)) not in seen:
+                    # Long division takes time quadratic in the number of words.
+                    if not budget.spend(0, more=4 + table.size * (30 + (divisor.bit_length() / 64) ** 2) / OVERHEAD):
+                        raise OutOfReach
                     seen.add(key)
                     swapped = (*others[:column], basis[row], *others[column + 1 :])
                     stack.append((_pivoted(table, divisor, row, column), table[row, column], following, swapped))
