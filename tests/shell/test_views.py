@@ -76,6 +76,13 @@ def test_tables_stay_small_with_many_players_or_many_points(wells):
     assert "177 more points" in repr(many)
 
 
+def test_runs_are_grouped_by_where_they_end():
+    runs = gamedsl.parse("player a: x\nplayer b: y\ncost a = x^2\ncost b = (y^2 - 1)^2").run(starts=20)
+    upper = int(np.sum(runs.start["y"] > 0))
+    found = {tuple(row[2:3] + row[4:]) for row in rows(runs) if row[1:2] == ["converged"]}
+    assert {row[:3] for row in found} == {(str(upper), "0", "1"), (str(20 - upper), "0", "-1")}
+
+
 def test_a_title_stays_text(duopoly):
     solution = duopoly.solve()
     titled = replace(solution, model=replace(solution.model, title=TITLE + "\x1b[2J"))

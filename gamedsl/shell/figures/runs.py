@@ -109,7 +109,7 @@ def _actions(runs: "Runs", axes: Axes) -> None:
     labels = runs.model.labels() if len(entries) <= MOST_NAMED_ACTIONS else []
     paths = _within_reach(traced, [run.history.outcome.z[:, entries] for run, _ in traced])
     for (run, look), path in zip(traced, paths, strict=True):
-        axes.plot(run.history.step[: len(path)], path, **(look | {"linewidth": 1.0}))
+        axes.plot(run.history.step[: len(path)], path, **look)
     for label, value in zip(labels, paths[0][-1], strict=False):
         canvas.tag(axes, label, traced[0][0].history.step[len(paths[0]) - 1], value, (-14, 3))
     _step_axis(axes, runs, "actions")

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from gamedsl.model.game import Model
-from gamedsl.results import Outcome
+from gamedsl.results import Outcome, outcomes
 from gamedsl.shell.views import points, text
 from gamedsl.shell.views.chart import Chart, Series
 from gamedsl.shell.views.text import Column
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 STYLES = {"converged": "green", "cycle": "yellow", "diverged": "red", "running": ""}
 MOST_GROUPS = 7
+VANISHED = 1e-10  # as a share of where the action started
 MOST_SKETCHED_STARTS = 6
 MOST_REPLAYED_WORK = 20_000_000  # steps times unknowns, since a sketch takes the steps again to record them
 
@@ -56,7 +57,7 @@ def _endings(runs: "Runs", starts: int, width: int) -> Iterator[RenderableType]:
     before.append(Column("status", [Text(group.status, STYLES[group.status]) for group in shown], False))
     before += [Column("starts", [f"{len(group.members):,}" for group in shown])] * (starts > 1)
     before.append(Column("steps", [f"{group.steps:,.0f}" for group in shown]))
-    means, errors = [group.mean for group in shown], [group.error for group in shown]
+    means, errors = zip(*map(_rounded, batches, shown), strict=True)
     tables, is_full = points.rows(runs.model, means, before, [], width, errors)
     if len(runs) == 1 and (len(tables) > 1 or not is_full or any(role.index for role in runs.model.roles)):
         ending = f"{shown[0].status} after {text.counted(int(shown[0].steps), 'step')}"
@@ -67,6 +68,16 @@ def _endings(runs: "Runs", starts: int, width: int) -> Iterator[RenderableType]:
         yield text.words(f"{text.counted(others, 'more run')} ended in smaller groups; --json has them all.", "dim")
     if any(len(group.members) > 1 for group in shown):
         yield text.words("Each row has its starts' median steps and mean values, ± any standard error.", "dim")
+
+
+def _rounded(batch: "RuleRuns", group: "Group") -> tuple[Outcome, Outcome]:
+    """The group's mean and its error. Runs that converged to 0 are shown there, and not at 3e-14."""
+    is_lost = np.abs(group.mean.z) < VANISHED * np.abs(batch.starts[group.members]).max(axis=0)
+    if group.status != "converged" or not group.alike or batch.model.constraints or not group.mean.z[is_lost].any():
+        return group.mean, group.error
+    from gamedsl.dynamics.runs import mapped
+
+    return outcomes(batch.model, np.where(is_lost, 0.0, group.mean.z)[None]).row(0), mapped(np.zeros_like, group.error)
 
 
 def _rates(runs: "Runs") -> Iterator[str]:
