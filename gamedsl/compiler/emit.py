@@ -8,6 +8,7 @@ and the initial values are those that all rows share. That runs, and compiles, s
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import jax
@@ -18,10 +19,19 @@ from jax import Array, lax
 from gamedsl.compiler.tape import OPERATIONS, Instruction, Tape
 from gamedsl.compiler.trace import float64
 
+
+def _truth(x: Array) -> Array:
+    return x if x.dtype == bool else lax.ne(x, np.float64(0))
+
+
 _SPECIAL: dict[str, Callable] = {
     "constant": np.float64,
     "power": lax.integer_pow,
-    **{name: getattr(lax, f"bitwise_{name}") for name in ("and", "or", "not")},
+    # A truth value that was computed in an earlier loop arrives as 0 or 1.
+    "select": lambda condition, *branches: lax.select(_truth(condition), *branches),
+    "and": lambda a, b: lax.bitwise_and(_truth(a), _truth(b)),
+    "or": lambda a, b: lax.bitwise_or(_truth(a), _truth(b)),
+    "not": lambda a: lax.bitwise_not(_truth(a)),
 }
 LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS}
 
@@ -29,22 +39,59 @@ LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS}
 FUSED_OPTIONS = {"xla_disable_hlo_passes": "algsimp", "xla_cpu_prefer_vector_width": 512}
 
 
+# Past 2,000 of its own operations in one loop, XLA's time to compile can grow exponentially. It expands some of ours.
+STAGE_SIZE = 1500
+_SIZES = {"logistic": 5, "power": 4, "atan": 2, "sinh": 25, "cosh": 25}
+
+
 def fused(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array], width: int) -> Sequence[Array]:
-    """The tape's outputs for `width` rows, in one loop. The inputs that it uses are given by position."""
-    count = max(len(varying), len(uniform), len(tape.outputs), 2)
+    """The tape's outputs for `width` rows, in as few loops as will compile. Its inputs are given by position."""
+    code = dict(enumerate(tape.instructions, tape.inputs))
+    sizes = np.cumsum([_SIZES.get(instruction.operation, 1) for instruction in tape.instructions], dtype=int)
+    stages = [list(stage) for _, stage in groupby(code, lambda at: sizes[at - tape.inputs] // STAGE_SIZE)] or [[]]
+    last_use = {operand: at for at, instruction in code.items() for operand in instruction.operands}
+    last_use |= dict.fromkeys(tape.outputs, tape.inputs + len(code))
+    constants = {at: np.float64(code[at].literal) for at in code if code[at].operation == "constant"}
+    columns = dict(varying)
+    for stage in stages:
+        if stage is stages[-1]:
+            writes = [at for at in dict.fromkeys(tape.outputs) if at not in columns]
+        else:
+            writes = [at for at in stage if last_use.get(at, 0) > stage[-1] and at not in constants]
+        if writes:
+            results = _one_loop({at: code[at] for at in stage}, writes, columns, uniform, constants, width)
+            columns |= zip(writes, results, strict=False)
+    return [columns[at] for at in tape.outputs]
+
+
+def _one_loop(
+    code: Mapping[int, Instruction],
+    writes: list[int],
+    varying: Mapping,
+    uniform: Mapping,
+    constants: Mapping,
+    width: int,
+) -> Sequence[Array]:
+    reads = {*writes, *(operand for instruction in code.values() for operand in instruction.operands)}
+    varying, uniform = ({at: given[at] for at in sorted(reads & given.keys())} for given in (varying, uniform))
+    count = max(len(varying), len(uniform), len(writes), 2)
 
     def padded(values: Any, filler: Any) -> list:
         return [*values, *[filler] * (count - len(values))]
 
     def combine(initial: list[Array], elements: list[Array]) -> list[Array]:
-        given = dict(zip(uniform, initial, strict=False)) | dict(zip(varying, elements, strict=False))
-        return padded(tape.evaluate(LAX, map(given.get, range(tape.inputs))), np.float64(0))
+        values = (
+            dict(constants) | dict(zip(uniform, initial, strict=False)) | dict(zip(varying, elements, strict=False))
+        )
+        for at, instruction in code.items():
+            values[at] = instruction.apply(LAX, values)
+        return padded([lax.convert_element_type(values[at], np.float64) for at in writes], np.float64(0))
 
     columns = [lax.reshape(column, (1, width)) for column in varying.values()]
     columns = padded(columns, columns[0] if columns else lax.full((1, width), 0.0))
     results = lax.reduce(columns, padded(uniform.values(), np.float64(0)), combine, (0,))
     # The barrier uses every result. StableHLO's pass that prunes unused ones can crash on a reduction like this.
-    return lax.optimization_barrier(results)[: len(tape.outputs)]
+    return lax.optimization_barrier(results)
 
 
 def plain(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array], width: int) -> Sequence[Array]:

@@ -35,6 +35,10 @@ class Instruction(NamedTuple):
     operands: tuple[int, ...]
     literal: Any = None
 
+    def apply(self, operations: Mapping[str, Callable], values: Any) -> Any:
+        arguments = [values[position] for position in self.operands]
+        return operations[self.operation](*arguments, *(() if self.literal is None else (self.literal,)))
+
 
 @dataclass(frozen=True)
 class Tape:
@@ -53,11 +57,8 @@ class Tape:
         values = list(inputs)
         if len(values) != self.inputs:
             raise ValueError(f"the tape takes {self.inputs} inputs, not {len(values)}")
-        for operation, operands, literal in self.instructions:
-            arguments = [values[position] for position in operands]
-            if literal is not None:
-                arguments.append(literal)
-            values.append(operations[operation](*arguments))
+        for instruction in self.instructions:
+            values.append(instruction.apply(operations, values))
         return [values[position] for position in self.outputs]
 
     def unflatten(self, values: Sequence) -> Any:
