@@ -24,3 +24,4 @@ CONSISTENT_UNKNOWNS = 200
 LEADER_ADJOINTS = 250_000  # leaders times the followers' unknowns
 CONSISTENT_SLOPES = 2_500  # that `solve` finds together
 RIDES = 100_000  # in one search by Ridge Rider
+RIDE_DEPTH = 200  # rides from a start to a leaf of its tree

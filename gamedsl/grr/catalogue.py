@@ -112,7 +112,7 @@ class Catalogue:
     def _joined(self, z: np.ndarray, places: list[Place]) -> Place | None:
         """The first place such that no player's objective changes on the line from z to it.
 
-        Entries that have no effect, such as the replies in states that are never reached, make many points one solution.
+        Entries that have no effect, such as replies in states that are never reached, make many points one solution.
         """
         if not places:
             return None

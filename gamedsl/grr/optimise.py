@@ -82,7 +82,7 @@ def optimize(optimiser: Optimiser, x: np.ndarray) -> list[Descent]:
     """Run the rule from each row of x. A cycle is then traced closely, so that it can be compared and drawn."""
     ended = optimiser.run(x, optimiser.steps, TOLERANCE, DRAWN_RECORDS if x.shape[1] <= 2 else RECORDS)
     paths = _paths(ended)
-    # An orbit that closes in on the corners of the logits slows down without end, and a second look would see one corner.
+    # An orbit that closes in on the corners slows down without end, so a second look would see only one of them.
     inside = (np.abs(ended.state.x) * optimiser.terrain.coordinates.in_logits).max(axis=1) < 4 * SATURATED
     if len(cycling := np.flatnonzero((ended.codes == CYCLE) & inside)):
         orbits = optimiser.run(ended.state.x[cycling], int(ended.steps[cycling].max()) // 2, TOLERANCE, DRAWN_RECORDS)

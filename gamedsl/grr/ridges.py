@@ -77,8 +77,8 @@ def get_ridges(terrain: Terrain, x: np.ndarray) -> list[Ridge]:
 
 
 def choose_from_archive(archive: list[Ridge]) -> list[Ridge]:
-    """The frontier, as one batch: fresh ridges before continued ones, and the newest points' before the older."""
-    return sorted(archive, key=lambda ridge: (ridge.leg, -ridge.depth, ridge.eigenvalue.real))[:BATCH]
+    """The frontier, as one batch: fresh ridges before continued ones, and a solution's before a start's."""
+    return sorted(archive, key=lambda ridge: (ridge.leg, not ridge.depth, ridge.depth, ridge.eigenvalue.real))[:BATCH]
 
 
 def update_ridge(terrain: Terrain, front: Front) -> Front:

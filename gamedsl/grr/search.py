@@ -59,8 +59,8 @@ def grr(
         raise GameError(f"both --start and --from {origin} say where to start", remedy="Keep one.")
     learner, setting = learner_for(game, rule, rate, seed=seed)
     terrain = Terrain(game, setting.rate)
-    budget = int(np.clip(RIDE_WORK / terrain.system.work, 16, 1000)) if rides is None else rides
-    budget, depth = whole(budget, "the number of rides", 1, limits.RIDES), whole(depth, "the depth", 1, limits.RIDES)
+    budget = int(np.clip(RIDE_WORK / terrain.system.work, 16, 3000)) if rides is None else rides
+    budget, depth = whole(budget, "the number of rides", 1, limits.RIDES), whole(depth, "the depth", 1, limits.RIDE_DEPTH)
     x = _starts(game, terrain, origin, start, seed)
     optimiser = Optimiser(terrain, learner, setting, x, steps, insists=rate is not None)
     if origin == "lyapunov":
