@@ -1,6 +1,7 @@
 """Files that gamedsl writes: tables as CSV, and any file whole or not at all."""
 
 import csv
+import itertools
 import math
 import os
 import shutil
@@ -71,11 +72,10 @@ def _is_stream(path: str | Path) -> bool:
 
 def write_csv(path: str | Path, records: Iterable[Record]) -> None:
     """One row a record, under the first record's columns."""
+    rest = iter(records)
     with atomically(path) as stream:
-        columns = None
-        for record in records:
-            is_first, columns = columns is None, columns or list(record)
-            write_rows(stream, columns, [record], header=is_first)
+        if (first := next(rest, None)) is not None:
+            write_rows(stream, list(first), itertools.chain([first], rest), header=True)
 
 
 def write_rows(stream: IO[str], columns: Sequence[str], records: Iterable[Record], header: bool = False) -> None:

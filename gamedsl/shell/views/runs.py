@@ -57,7 +57,7 @@ def _endings(runs: "Runs", starts: int, width: int) -> Iterator[RenderableType]:
     before.append(Column("status", [Text(group.status, STYLES[group.status]) for group in shown], False))
     before += [Column("starts", [f"{len(group.members):,}" for group in shown])] * (starts > 1)
     before.append(Column("steps", [f"{group.steps:,.0f}" for group in shown]))
-    means, errors = zip(*map(_rounded, batches, shown), strict=True)
+    means, errors = zip(*map(_shown, batches, shown), strict=True)
     tables, is_full = points.rows(runs.model, means, before, [], width, errors)
     if len(runs) == 1 and (len(tables) > 1 or not is_full or any(role.index for role in runs.model.roles)):
         ending = f"{shown[0].status} after {text.counted(int(shown[0].steps), 'step')}"
@@ -70,14 +70,17 @@ def _endings(runs: "Runs", starts: int, width: int) -> Iterator[RenderableType]:
         yield text.words("Each row has its starts' median steps and mean values, ± any standard error.", "dim")
 
 
-def _rounded(batch: "RuleRuns", group: "Group") -> tuple[Outcome, Outcome]:
-    """The group's mean and its error. Runs that converged to 0 are shown there, and not at 3e-14."""
-    is_lost = np.abs(group.mean.z) < VANISHED * np.abs(batch.starts[group.members]).max(axis=0)
-    if group.status != "converged" or not group.alike or batch.model.constraints or not group.mean.z[is_lost].any():
-        return group.mean, group.error
+def _shown(batch: "RuleRuns", group: "Group") -> tuple[Outcome, Outcome]:
+    """The group's mean and its error. Diverged runs have no mean; those that converged to 0 are not shown at 3e-14."""
     from gamedsl.dynamics.runs import mapped
 
-    return outcomes(batch.model, np.where(is_lost, 0.0, group.mean.z)[None]).row(0), mapped(np.zeros_like, group.error)
+    no_error = mapped(np.zeros_like, group.error)
+    if group.status == "diverged" and len(group.members) > 1:
+        return mapped(lambda values: np.full_like(values, np.nan), group.mean), no_error
+    is_lost = np.abs(group.mean.z) < VANISHED * np.abs(batch.starts[group.members]).max(axis=0)
+    if group.status == "converged" and group.alike and group.mean.z[is_lost].any() and not batch.model.constraints:
+        return outcomes(batch.model, np.where(is_lost, 0.0, group.mean.z)[None]).row(0), no_error
+    return group.mean, group.error
 
 
 def _rates(runs: "Runs") -> Iterator[str]:

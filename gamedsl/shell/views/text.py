@@ -75,7 +75,7 @@ def brief(values: Any, digits: int = DIGITS, most: int = LISTED_ENTRIES) -> str:
     if values.size <= most:
         return "[" + ", ".join(brief(row, digits, most) for row in values) + "]"
     low, high = number(values.min(), digits), number(values.max(), digits)
-    return f"all {low}" if low == high else f"{low} … {high}"
+    return low if low == high == "–" else f"all {low}" if low == high else f"{low} … {high}"
 
 
 def array(values: np.ndarray) -> Text:
