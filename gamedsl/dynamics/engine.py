@@ -65,6 +65,7 @@ class Engine:
         is_large = any(np.size(leaf) > RESIDENT_ENTRIES for leaf in jax.tree.leaves(setting))
         self._shared = resident(setting) if is_large else setting
         self._pace: float | None = None  # steps of one start in one call
+        self._had_several = False
 
     def begin(self, x: np.ndarray, varied: Varied, streams: np.ndarray | None, watched: bool) -> Batch:
         """Watched runs always carry their own rates, so that trying out rates needs no other program."""
@@ -75,6 +76,10 @@ class Engine:
         return Batch(state, {"rate": np.broadcast_to(self.setting.rate, x.shape), **varied}, None).reopened()
 
     def run(self, batch: Batch, steps: int) -> Batch:
+        count = len(batch.state.x)
+        self._had_several |= count > 1
+        if count == 1 and self._had_several and self._loop.form == "scalar":  # one row alone has a kernel of its own
+            return self._loop(batch.rows([0, 0]), self._shared, steps).rows([0])
         return self._loop(batch, self._shared, steps)
 
     def run_briefly(self, batch: Batch, most: int) -> tuple[Batch, int]:

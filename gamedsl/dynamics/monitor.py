@@ -62,8 +62,15 @@ class Monitor:
 
     @property
     def remaining(self) -> np.ndarray:
+        """The size of v as a share of that at the start; 1 for a run that goes round without closing in."""
+        record = self.record
         with np.errstate(all="ignore"):
-            return self.record.lately / self.record.first_force
+            share = record.lately / record.first_force
+            if len(record.epochs) < 4:
+                return share
+            first, _, third, _ = record.epochs
+            width, earlier = ((epoch.high - epoch.low).max(axis=1) for epoch in (third, first))
+            return np.where((third.length.max(axis=1) > 1.5 * width) & (width > 0.8 * earlier), 1, share)
 
     def look(self, batch: Batch, taken: int, is_last: bool) -> np.ndarray:
         """Each run's status at the end of a window."""

@@ -137,12 +137,13 @@ class _Trials:
         # A start beside a pole overstates the slope. But long steps also fling logits to whichever bound is nearest.
         if scores.max() < (ON_ITS_WAY if self.learner.coordinates.in_logits.any() else 1):
             higher = list(range(suggested + 1, suggested + RUNGS_ABOVE + 1))
-            bold = self._scores(higher)
+            bold = self._scores(higher, converged_only=True)
             if bold.max() >= max(scores.max() + 0.1, 0.7):
-                return higher[int(np.argmax(bold >= bold.max() - 0.1))]
-        if scores.max() <= 0:
-            return None
+                return higher[int(np.argmax(bold >= bold.max() - 0.1))] - 2  # a run has more steps than a trial
         top = int(scores.argmax())
+        # If shorter steps cycle, longer ones that have not converged only seem to be on their way.
+        if scores[top] <= 0 or (scores[top] < 0.5 and scores[top:].min() < 0):
+            return None
         return rungs[top + 1] if top + 1 < len(rungs) and scores[top + 1] >= 0.3 * scores[top] else rungs[top]
 
     def safe(self, suggested: int) -> int:
@@ -152,11 +153,11 @@ class _Trials:
                 return rung
         return suggested - 1
 
-    def _scores(self, rungs: list[int]) -> np.ndarray:
+    def _scores(self, rungs: list[int], converged_only: bool = False) -> np.ndarray:
         """1 for a run that converges, less for one on its way, and below 0 for one that cycles or diverges."""
         codes, remaining = self._run(rungs)
         digits = -np.log10(np.nan_to_num(remaining, nan=1.0))
-        underway = np.where(digits > 1, np.minimum(digits / 10, 0.9), 0)
+        underway = np.where((digits > 1) & (not converged_only), np.minimum(digits / 10, 0.9), 0)
         return np.select([codes == CONVERGED, codes == DIVERGED, codes == CYCLE], [1, -2, -0.5], underway).mean(axis=1)
 
     def _run(self, rungs: list[int]) -> tuple[np.ndarray, np.ndarray]:
