@@ -172,6 +172,6 @@ def _values(game: Checked, given: Any, label: str) -> tuple[np.ndarray, bool]:
     values = np.atleast_1d(numbers(game, given, f"`{label}`"))
     if values.ndim != 1 or not len(values) or (is_range and len(values) != 2):
         raise GameError(f"`{label}` needs a range with two ends, or a list of numbers", remedy=USAGE)
-    if not (np.abs(values) < 1e300).all():
-        raise GameError(f"the values of `{label}` must be finite")
+    if not ((values == 0) | ((np.abs(values) > 1e-100) & (np.abs(values) < 1e100))).all():
+        raise GameError(f"the values of `{label}` must be finite, and 0 or between 1e-100 and 1e100 in size")
     return values, is_range

@@ -77,9 +77,8 @@ class Diagram:
 
     def _event(self, happening: Happening) -> Event:
         node, model = happening.node, self.model
-        y = np.where(np.abs(node.y) < 1e-9 * node.scale, 0.0, node.y)
-        digits = 12 - int(np.log10(node.scale[-1]))
-        value = np.clip([round(float(y[-1]), digits)], self.low, self.high)
+        y = np.where(np.abs(node.y) < 1e-11 * node.scale, 0.0, node.y)
+        value = np.clip([float(f"{y[-1]:.13g}")], self.low, self.high)
         values = values_at(self.system, y[None, :-1], varied_params(model, self.grid, value[None]))
         outcome = outcome_of(model, y[None, self.system.actions], values)
         words = WORDS.get(happening.kind) or self._bound_words(happening)

@@ -15,6 +15,7 @@ from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import in_search
 from gamedsl.sweep.curves import FREE, LOWER, UPPER, Linearised, Node
 
+NARROWEST = 1e-4  # of the param: finer steps would drown in its rounding
 FARTHEST = 1e7  # scales from the known solutions, where a curve counts as gone to infinity
 
 
@@ -23,7 +24,8 @@ class GameFamily:
         """`known` holds solutions from all over the range, which give the unknowns their scales."""
         self.system, self.grid, self.work = system, grid, 0.0
         low, high = grid.axes[0].values[[0, -1]]
-        self.span, self.nearest = high - low, min(abs(low), abs(high)) if low * high > 0 else np.inf
+        self.span = max(high - low, NARROWEST * abs(low))
+        self.nearest = min(abs(low), abs(high)) if low > 0 or high < 0 else np.inf
         self.centre, self.base = _centres_and_scales(system, known)
         self.reach = np.maximum(FARTHEST * self.base, 10 * np.abs(known - self.centre).max(axis=0))
         self._linearise = program((*system.key, grid.key, "along"), self._along, (None, None, 0, None))

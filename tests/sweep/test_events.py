@@ -42,6 +42,7 @@ CASES = {
         (-1, 1),
         [("fold", 0.299), ("fold", 0.301)],
     ),
+    "a range of a few roundings": (followed("(x - c)^2"), (1, 1 + 1e-15), []),
     "flat fold": (followed("x^5/5 - c*x"), (-1, 1), [("fold", 0)]),
     "a pole is no event": (followed("c*x^2/2 - x"), (-1, 2), []),
     "a neutral saddle is no event": (PAIR + "cost p1 = (c + 2)*x^2/2\ncost p2 = -y^2", (-1, 1), []),
