@@ -5,9 +5,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 IMPORTS = [sys.executable, "-c", "import jax, sympy"]
@@ -37,21 +37,25 @@ def process(command: list[str], cache: str | None = None, limit: float = 150) ->
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
         child = subprocess.Popen(command, stdout=output, env=environment | {"GAMEDSL_CACHE_DIR": cache or empty})
-        timer = threading.Timer(limit, child.kill)
-        timer.start()
-        # wait4 is the only call that gives the peak memory of one child rather than of all.
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        late = timer.finished.is_set()
-        timer.cancel()
+        deadline, peak = time.monotonic() + limit, 0
+        while child.poll() is None:
+            if time.monotonic() > deadline:
+                child.kill()
+                child.wait()
+                raise subprocess.TimeoutExpired(command, limit)
+            peak = _peak_bytes(child.pid) or peak
+            time.sleep(0.002)
         if child.returncode:
-            raise (
-                subprocess.TimeoutExpired(command, limit)
-                if late
-                else subprocess.CalledProcessError(child.returncode, command)
-            )
+            raise subprocess.CalledProcessError(child.returncode, command)
         output.seek(0)
-        return Finished(output.read(), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+        return Finished(output.read(), peak)
+
+
+def _peak_bytes(pid: int) -> int:
+    """From Linux's /proc, and 0 elsewhere. getrusage will not do: a child inherits its parent's peak."""
+    with suppress(OSError, StopIteration), open(f"/proc/{pid}/status") as lines:
+        return 1024 * int(next(line for line in lines if line.startswith("VmHWM")).split()[1])
+    return 0
 
 
 def report(label: str, ratio: float, *, at_least: float | None = None, at_most: float | None = None) -> bool:

@@ -28,6 +28,7 @@ INSTRUCTIONS = {False: 3_000, True: 10_000}
 CHANNELS = 256  # the inputs, or the distinct outputs, of a tape
 
 SCALAR_WIDTH = 128
+ODD_WIDTH, ODD_ABOVE = 136, 32  # many lines a power of two apart would contend for the same slots of the cache
 ARRAY_WIDTH = 64
 ARRAY_TILE_WORK = 2**17  # keeps a call for one point cheap
 ARRAY_TILE_STATE = 2**15  # keeps a loop's arrays in the processor's cache
@@ -133,7 +134,7 @@ class ScalarKernel:
         distinct, lines = np.unique(np.array(tape.outputs, int), return_inverse=True)
         if not 0 < len(distinct) <= CHANNELS or max(len(used & {*varying}), len(used & {*uniform})) > CHANNELS:
             raise TooLarge("too many inputs or outputs")
-        width = 1 if request.single else SCALAR_WIDTH
+        width = 1 if request.single else ODD_WIDTH if max(len(distinct), len(varying)) > ODD_ABOVE else SCALAR_WIDTH
         emitted, options = (emit.fused, emit.FUSED_OPTIONS) if emit.fuses(request.device) else (emit.plain, None)
 
         def tile(own: jax.Array, shared: jax.Array, *steps: Any) -> jax.Array:

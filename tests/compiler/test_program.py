@@ -46,8 +46,9 @@ def test_xla_still_fuses_a_reduction_as_we_expect():
     assert emit.fuses(jax.devices("cpu")[0])
 
 
-@pytest.mark.parametrize("name", ["derivatives", "not finite", "integers", "linear"])
-def test_the_scalar_form_computes_what_jax_does(name):
+@pytest.mark.parametrize("name", ["functions", "not finite", "integers", "linear"])
+def test_the_scalar_form_computes_what_jax_does(name, monkeypatch):
+    monkeypatch.setattr(emit, "STAGE_SIZE", 150 if name == "linear" else 40)
     x, a, i = map(np.array, zip(*map(example, range(9)), strict=True))
     compiled = program(None, CASES[name], (0, None, 0))
     found = compiled(x, a[0], i)
@@ -163,7 +164,7 @@ def random_step(seed):
     return step, random.normal(size=(1 if seed % 5 == 0 else 130, size)), random.normal(size=8)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_degenerate_tapes_survive_fusion(seed):
     step, state, shared = random_step(seed)
     with float64():

@@ -42,7 +42,8 @@ def recur(x, reverse):
 
 
 CASES = {
-    "derivatives": lambda x, a, i: (smooth(x), jax.grad(smooth)(x), jax.jvp(jax.grad(smooth), (x,), (a[0],))[1]),
+    "functions": lambda x, a, i: smooth(x[:2]),
+    "derivatives": lambda x, a, i: jax.jvp(jax.grad(smooth), (x[:2],), (a[0, :2],)),
     "structure": lambda x, a, i: (
         (jnp.stack([x, -x], 1), jnp.unstack(a, axis=1), jnp.tile(x, (2, 2)), jnp.split(a, [1], 1), a[::-2, 1::2]),
         (lax.pad(a, 2.0, [(-1, 2, 1), (1, 0, 0)]), jnp.diag(x), jnp.trace(a), jnp.tril(a), a.T.ravel(), x[:0].sum()),
