@@ -52,6 +52,18 @@ def is_rough(term: Term) -> bool:
     return term.op in ROUGH and bool((term.args[0] if term.op == "where" else term).names("action", "past"))
 
 
+def sides(term: Term) -> tuple[Term, Term, Term] | None:
+    """For a choice between two values: a gap, the value where it is negative, and the value where it is positive."""
+    match term.op, term.args:
+        case "abs", (value,):
+            return -value, value, -value
+        case (("maximum" | "minimum"), (first, second)):
+            return second - first if term.op == "maximum" else first - second, first, second
+        case "where", (condition, first, second) if (test := unnamed(condition)).op in ("lt", "le"):
+            return test.args[0] - test.args[1], first, second
+    return None
+
+
 def is_smooth(system: System) -> bool:
     return not any(is_rough(term) for term in system.terms)
 
@@ -187,21 +199,15 @@ class _Blender:
             return term
         first = term.args[0]
         match term.op:
-            case "abs":
-                return self._choice(-first, first, -first) or term
-            case "maximum" | "minimum":
-                second = term.args[1]
-                return self._choice(second - first if term.op == "maximum" else first - second, first, second) or term
             case "max" | "min" if not term.shape and first.size <= LONGEST_CHAIN:
                 entries = [take(reshape(first, (first.size,)), number(k + 1)) for k in range(first.size)]
                 return reduce(lambda a, b: self._blended(make(f"{term.op}imum", a, b)), entries)
             case "where" if not (first.names("action") & self.mine or first.names("past")):
                 return term
-            case "where" if (condition := unnamed(first)).op in ("lt", "le"):
-                gap = condition.args[0] - condition.args[1]
-                return self._choice(gap, *map(_finite, term.args[1:])) or term
             case "norm" if self.norms:
                 return self._norm(reshape(first, (first.size,))) or term
+        if found := sides(term):
+            return self._choice(found[0], *(map(finite, found[1:]) if term.op == "where" else found[1:])) or term
         return term
 
     def _choice(self, condition: Term, first: Term, second: Term) -> Term | None:
@@ -248,7 +254,7 @@ def _outside(condition: Term, state: Term) -> Term:
     return rewrite(condition, replacement)
 
 
-def _finite(branch: Term) -> Term:
+def finite(branch: Term) -> Term:
     """A branch may be undefined where it is not taken, and its weight of 0 would not hide that."""
     risky = any(term.op in ("div", "pow", "log", "sqrt") and term.symbols for term in walk(branch))
     return make("where", make("le", make("abs", branch), number(1e300)), branch, ZERO) if risky else branch

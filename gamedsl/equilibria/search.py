@@ -59,7 +59,7 @@ class Found:
 
 def start_budget(system: System) -> int:
     """How many starts one round can afford."""
-    effort = system.size**2 * (1 + system.size / 30) + system.work * system.size / 30
+    effort = system.size**2 * (1 + system.size / 30) + system.work * system.size / 8
     return int(np.clip(SEARCH_WORK / effort, 4 if is_small(system) else 2, FIRST_STARTS))
 
 

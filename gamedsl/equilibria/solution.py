@@ -57,7 +57,9 @@ class Point(Outcome):
     isolated: bool = True
     deviation: Deviation | None = None
     multipliers: tuple[np.ndarray, ...] = ()  # one for each `constraint` statement
-    active: np.ndarray | None = field(default=None, repr=False)  # for each entry of w: -1 or 1 on a bound, else 0
+    active: np.ndarray = field(
+        default_factory=lambda: np.zeros(0, int), repr=False
+    )  # for each entry of w: -1 or 1 on a bound, else 0
     partial_spectrum: bool = False
     on_kink: bool = False  # or on a jump, or on the edge of a function's domain
     slopes: Mapping[str, Mapping[str, Any]] | None = None

@@ -172,6 +172,12 @@ def test_an_estimated_expectation_proves_nothing():
     assert not point.proved and not solution.coverage.complete
 
 
+def test_a_jump_that_moves_with_a_draw_has_the_slope_of_its_density():
+    won = "(1 if x + e > y else 0)"
+    solution = solve(f"random e ~ normal(0, 1); {POSITIVE}payoff a = {won} - x^2/2; payoff b = 1 - {won} - y^2/2")
+    assert [point.z for point in solution.equilibria] == [pytest.approx([1 / sqrt(2 * np.pi)] * 2, rel=1e-3)]
+
+
 @pytest.mark.parametrize("option", [{"seed": -1}, {"seed": 0.5}, {"time_limit": 0}, {"time_limit": "1"}, {"exact": 1}])
 def test_bad_options_are_refused(case, option):
     with pytest.raises(gamedsl.GameError):
