@@ -14,7 +14,7 @@ from gamedsl.equilibria.linearise import Linear
 from gamedsl.equilibria.pieces import descended, has_edges
 from gamedsl.equilibria.search import start_budget
 from gamedsl.equilibria.stability import active_sets
-from gamedsl.equilibria.starts import reach, starts
+from gamedsl.equilibria.starts import landmarks, reach, starts
 from gamedsl.equilibria.steps import ASSEMBLED_UNKNOWNS
 
 RADII = (1e-5, 1e-3, 3e-2, 0.3)  # of the near samples, relative to the actions
@@ -31,10 +31,12 @@ class Climb:
     def __init__(self, problems: Commitments, bends: np.ndarray | None = None) -> None:
         self.problems, self.base, self.rng = problems, problems.base, np.random.default_rng(0)
         self.count, self.lengths = len(problems.z), problems.lengths
+        # An action that happens to be tiny does not make an ordinary move a far one.
+        self.sizes = np.maximum(self.lengths.max(axis=1), np.abs(landmarks(self.base)).min())
         budget = start_budget(self.base)
         self.samples = int(np.clip((6 * budget if budget > 2 else 8) / np.sqrt(self.count), 8, 96))
         self.elite = Moves(np.repeat(problems.origin[:, None], ELITE, 1), np.repeat(problems.cost[:, None], ELITE, 1))
-        self.radius, self.stake = np.full(self.count, 0.5), np.zeros(self.count)
+        self.radius, self.stake = np.full(self.count, 0.5), problems.stake
         self.falls = self._look_around(np.zeros_like(problems.z) if bends is None else bends)
 
     @property
@@ -47,7 +49,7 @@ class Climb:
 
     @property
     def unbounded(self) -> np.ndarray:
-        far = np.abs(self.best.w[:, self.base.actions]).max(axis=1) > FAR * self.lengths.max(axis=1)
+        far = np.abs(self.best.w[:, self.base.actions]).max(axis=1) > FAR * self.sizes
         return far & (self.gain > FAR * self.stake)
 
     def _look_around(self, bends: np.ndarray) -> np.ndarray:
@@ -58,7 +60,7 @@ class Climb:
         steps = np.concatenate([sign * radius * moves for radius in RADII for sign in (1, -1)], axis=1)
         near = self._tried(z + steps * self.lengths[:, None], self.problems.origin, rows)
         changes = np.nan_to_num(np.abs(near.cost - self.problems.cost[:, None]), posinf=0.0)
-        self.stake = changes.reshape(self.count, len(RADII), -1).max(axis=2).clip(max=1e300)[:, 2] / RADII[2]
+        self.stake = np.maximum(self.stake, changes.reshape(self.count, len(RADII), -1)[:, 2].max(axis=1) / RADII[2])
         gains = self._gains(near, rows).reshape(self.count, len(RADII), -1).max(axis=2) > 0
         lowest = near.cost.reshape(self.count, len(RADII), -1)[:, 1].min(axis=1)
         self._keep(near, rows)
@@ -127,7 +129,7 @@ class Climb:
         return Moves(moves.w.reshape(len(rows), each, -1), moves.cost.reshape(len(rows), each))
 
     def _distances(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return (np.abs(w[..., self.base.actions] - self.problems.z[rows, None]) / self.lengths[rows, None]).max(axis=2)
+        return np.abs(w[..., self.base.actions] - self.problems.z[rows, None]).max(axis=2) / self.sizes[rows, None]
 
     def _noises(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Far away, large terms may cancel."""

@@ -62,7 +62,9 @@ class Commitments:
         self.mine = (self.system.model.owners == leader[:, None]) & self.system.model.leads
         everyone = np.arange(len(origin))
         self.cost, gaps = self._values(self.z, everyone)
-        moved = self._values(self.z + 0.1 * self.lengths * np.cos(np.arange(self.z.shape[1])), everyone)[1]
+        cost, moved = self._values(self.z + 0.1 * self.lengths * np.cos(np.arange(self.z.shape[1])), everyone)
+        # How much the cost and the constraints vary when everyone moves, and so how much an inexact answer matters.
+        self.stake = np.nan_to_num(10 * np.abs(cost - self.cost), posinf=0.0)
         self.spans = np.nan_to_num(10 * np.abs(moved - gaps), posinf=0.0) + 1e-3 * np.abs(gaps)
 
     def tried(self, z: np.ndarray, guess: np.ndarray, problem: np.ndarray, careful: bool = False) -> Moves:

@@ -62,6 +62,11 @@ KNOWN = {
         "payoff hi = p1*(1 - t); payoff lo = p2*(t - p2/s2); leader s1, s2",
         [1, 1 / 4, 4 / 7, 1 / 14],
     ),
+    "Dixit: capacity as a commitment": (
+        "player inc: k >= 0, q1 >= 0; player ent: q2 >= 0; payoff inc = (90 - q1 - q2)*q1 - 20*max(k, q1);"
+        "payoff ent = (70 - q1 - q2)*q2; leader k",
+        [35, 35, 17.5],
+    ),
     "a follower with a kink": (
         "player a: k in [0, 10]; player f: w; cost a = (w - 2)^2; cost f = (w - 3)^2/2 + k*abs(w); leader a",
         [1, 2],
