@@ -48,12 +48,12 @@ def by_restarts(game, budget, seed):
     """The distinct solutions of as many random starts as fit in the budget, the last one included."""
     learner, setting = learner_for(game.checked)
     terrain = Terrain(game.checked, setting.rate)
-    x = terrain.position(random_starts(game.model, 4096, seed))
+    x = terrain.position(random_starts(game.model, budget, seed))
     optimiser = Optimiser(terrain, learner, setting, x[:8], None, insists=False)
     catalogue, used = Catalogue(terrain, x[0], optimiser.follows_own_field), 0
     while terrain.evaluations < budget:
         affordable = (budget - terrain.evaluations) * used // terrain.evaluations if used else 4
-        batch = x[used : used + max(1, affordable)]
+        batch = x[used : used + int(np.clip(affordable, 2, 512))]
         catalogue.file(optimize(optimiser, batch))
         used += len(batch)
     return len(catalogue.of("solution")), used

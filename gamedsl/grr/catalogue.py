@@ -58,7 +58,7 @@ class Catalogue:
 
     def _limit(self, descent: Descent, shrunk: float) -> np.ndarray:
         """The last actions, with each small probability that has shrunk by this factor of late taken to 0."""
-        terrain, z = self.terrain, self.terrain.actions(descent.tail[[0, -1]])
+        terrain, z = self.terrain, descent.tail[[0, -1]]
         for bound in terrain.bounds if self.has_logits else ():
             earlier, last = np.abs(z - bound) / self._sizes(z[-1])
             vanishing = terrain.coordinates.in_logits & (last < NEAR) & (last <= shrunk * earlier + 1e-9)
@@ -68,7 +68,7 @@ class Catalogue:
     def _at_root(self, descent: Descent, w: np.ndarray, isolated: bool) -> Place | None:
         """A solution of the first-order conditions, if the descent has arrived there or stays close beside it."""
         z, converged = w[self.system.actions], descent.status == "converged"
-        latest = self._limit(descent, shrunk=0.9) if converged else self.terrain.actions(descent.tail)
+        latest = self._limit(descent, shrunk=0.9) if converged else descent.tail
         gap = (np.abs(latest - z) / self._sizes(z)).max()
         if not gap <= (SAME if converged and not self.own_rule else NEAR):
             return None
@@ -81,14 +81,14 @@ class Catalogue:
 
     def _without_root(self, descent: Descent) -> Place | None:
         """A cycle, or a point where a rule such as LOLA rests although the gradients do not vanish."""
-        tail, z = self.terrain.actions(descent.tail), self._limit(descent, shrunk=0.9)
+        tail, z = descent.tail, self._limit(descent, shrunk=0.9)
         if descent.status in ("cycle", "running") and (cycle := self._cycle(tail, may_add=descent.status == "cycle")):
             return cycle
         if self.own_rule and not has_corners(self.system):  # it has only stalled, where the field fades
             return None
         if not self._is_still(descent):
             return None
-        if not self.has_logits and np.all(self._range(descent.path[-1], NEAR) <= FADED * self.slack):
+        if not self.has_logits and np.all(self._range(z, NEAR) <= FADED * self.slack):
             return None
         return self._same(z) or self._added(Place(z, "solution"))
 
@@ -125,7 +125,7 @@ class Catalogue:
         """Converged, or with logits that still grow while the actions hardly move."""
         if descent.status != "running" or not self.has_logits:
             return descent.status == "converged"
-        tail = self.terrain.actions(descent.tail)
+        tail = descent.tail
         return bool(np.all(np.ptp(tail, axis=0) <= NEAR / 3 * self._sizes(tail[-1])))
 
     def _range(self, x: np.ndarray, radius: float) -> np.ndarray:

@@ -22,9 +22,9 @@ TRIAL_STARTS = 8
 
 @dataclass(frozen=True, eq=False)
 class Descent:
-    """One run of the rule, in learning coordinates."""
+    """One run of the rule."""
 
-    path: np.ndarray  # a row for each recorded step
+    path: np.ndarray  # a row of actions for each recorded step
     status: str  # as in `run`
 
     @property
@@ -81,17 +81,20 @@ class Optimiser:
 def optimize(optimiser: Optimiser, x: np.ndarray) -> list[Descent]:
     """Run the rule from each row of x. A cycle is then traced closely, so that it can be compared and drawn."""
     ended = optimiser.run(x, optimiser.steps, TOLERANCE, DRAWN_RECORDS if x.shape[1] <= 2 else RECORDS)
-    paths = _paths(ended)
+    paths = _paths(optimiser.terrain, ended)
     # An orbit that closes in on the corners slows down without end, so a second look would see only one of them.
-    inside = (np.abs(ended.state.x) * optimiser.terrain.coordinates.in_logits).max(axis=1) < 4 * SATURATED
+    inside = (np.abs(ended.state.x) * optimiser.terrain.coordinates.in_logits).max(axis=1) < 5 * SATURATED
     if len(cycling := np.flatnonzero((ended.codes == CYCLE) & inside)):
         orbits = optimiser.run(ended.state.x[cycling], int(ended.steps[cycling].max()) // 2, TOLERANCE, DRAWN_RECORDS)
-        for row, orbit in zip(cycling, _paths(orbits), strict=True):
+        for row, orbit in zip(cycling, _paths(optimiser.terrain, orbits), strict=True):
             paths[row] = np.vstack([paths[row], orbit])
     return [Descent(path, STATUSES[code]) for path, code in zip(paths, ended.codes, strict=True)]
 
 
-def _paths(ended: Ended) -> list[np.ndarray]:
+def _paths(terrain: Terrain, ended: Ended) -> list[np.ndarray]:
     """Without the records in which a run that has ended repeats its last step."""
     assert ended.trail
-    return [x[np.diff(steps, prepend=-1) > 0] for x, steps in zip(ended.trail.x, ended.trail.steps, strict=True)]
+    return [
+        z[np.diff(steps, prepend=-1) > 0]
+        for z, steps in zip(terrain.actions(ended.trail.x), ended.trail.steps, strict=True)
+    ]

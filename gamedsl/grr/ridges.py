@@ -11,7 +11,7 @@ BATCH = 64
 MARGINAL = 1e-2  # of a real part, beside the largest eigenvalue
 REPEATED = 1e-3  # likewise, of the gap between two eigenvalues
 OVERLAP = 0.8
-SHORTEST, LONGEST = 0.3, 7.0  # of a ride, in strides
+SHORTEST, LONGEST = 0.3, 10.0  # of a ride, in strides
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Front:
     climbing: np.ndarray
     strides: np.ndarray  # travelled so far
 
-    def take(self, rows: np.ndarray) -> "Front":
+    def take(self, rows: np.ndarray | int) -> "Front":
         return Front(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 

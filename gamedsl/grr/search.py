@@ -17,7 +17,7 @@ from gamedsl.grr.optimise import Descent, Optimiser
 from gamedsl.grr.result import Ride, Solution, Status, Tree
 from gamedsl.grr.ridges import Front, Ridge
 from gamedsl.grr.riding import Trail, ride
-from gamedsl.grr.terrain import Terrain
+from gamedsl.grr.terrain import SATURATED, Terrain
 from gamedsl.language.check import Checked
 from gamedsl.results import outcomes
 
@@ -60,7 +60,10 @@ def grr(
     learner, setting = learner_for(game, rule, rate, seed=seed)
     terrain = Terrain(game, setting.rate)
     budget = int(np.clip(RIDE_WORK / terrain.system.work, 16, 3000)) if rides is None else rides
-    budget, depth = whole(budget, "the number of rides", 1, limits.RIDES), whole(depth, "the depth", 1, limits.RIDE_DEPTH)
+    budget, depth = (
+        whole(budget, "the number of rides", 1, limits.RIDES),
+        whole(depth, "the depth", 1, limits.RIDE_DEPTH),
+    )
     x = _starts(game, terrain, origin, start, seed)
     optimiser = Optimiser(terrain, learner, setting, x, steps, insists=rate is not None)
     if origin == "lyapunov":
@@ -100,7 +103,7 @@ def _starts(game: Checked, terrain: Terrain, origin: str, start: Any, seed: int)
     """Rows of x. For `lyapunov`, they are the candidates."""
     model = game.model
     if start is not None and start != {}:
-        return terrain.unsaturated(terrain.position(starting_actions(game, start, None, seed)), 3 * ridges.LONGEST)
+        return terrain.unsaturated(terrain.position(starting_actions(game, start, None, seed)), 2 * SATURATED)
     if origin != "saddle":
         return terrain.position(random_starts(model, 1 if origin == "random" else origins.CANDIDATES, seed))
     if terrain.coordinates.in_logits.any():
@@ -189,8 +192,8 @@ class Search:
         if parent.depth + 1 >= self.depth and parent.sign:
             self.too_deep = self.too_deep or bool(found)
             return
-        place = {"start": parent.start, "parent": len(self.rides) - 1, "depth": parent.depth + abs(parent.sign)}
-        self.archive += [replace(ridge, leg=leg, **place) for ridge in found]
+        number, depth = len(self.rides) - 1, parent.depth + abs(parent.sign)
+        self.archive += [replace(ridge, start=parent.start, parent=number, depth=depth, leg=leg) for ridge in found]
 
     def _recorded(self, ridge: Ridge, trail: Trail, descent: Descent, place: Place | None) -> Ride:
         drift = np.abs(descent.path[-1] - ridge.x) / self.terrain.units(ridge.x[None])[0]
@@ -205,7 +208,7 @@ class Search:
             trail.ending,
             tuple(trail.events),
             self.terrain.actions(np.array(trail.points)),
-            self.terrain.actions(descent.path),
+            descent.path,
             status,
             self.catalogue.of(status).index(place) if place and status != "unstable" else None,
         )

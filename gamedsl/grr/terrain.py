@@ -16,7 +16,7 @@ from gamedsl.spectra.field import rule_field
 
 DENSE_UNKNOWNS = 48
 KRYLOV_STEPS, TRACKING_STEPS = 40, 6
-SATURATED = 4.0  # logits beyond this have too little slope to show a way back
+SATURATED = 3.0  # logits beyond this have too little slope to show a way back
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Terrain:
         self.model, self.coordinates, self.params = learner.model, learner.coordinates, setting.params
         self.system, self.field = System(learner.model), rule_field(learner, setting)
         self.is_large = self.model.size > DENSE_UNKNOWNS
-        self.bounds, self.evaluations = self.model.bounds(), 0
+        self.bounds, self.region, self.evaluations = self.model.bounds(), self.model.search_region(), 0
         self.landmarks = np.zeros((0, self.model.size))  # the points of rest known so far, which set the scale
 
     def actions(self, x: np.ndarray) -> np.ndarray:
@@ -57,8 +57,10 @@ class Terrain:
 
     def units(self, x: np.ndarray) -> np.ndarray:
         """For each entry of each row: one logit, or else the spread of the landmarks, or else the action's size."""
+        if self.coordinates.in_logits.all():
+            return np.ones_like(x)
         groups, sizes = self.system.by_action, reach(self.system, self.actions(x))
-        lower, upper = self.model.search_region()
+        lower, upper = self.region
         sizes = np.where(np.isfinite(upper - lower) & (np.abs(x) <= 1e-12) & (upper > lower), upper - lower, sizes)
         if len(self.landmarks) > 1:
             spread = groups.spread(groups.max(np.ptp(self.landmarks, axis=0))) / 2

@@ -97,7 +97,7 @@ class Restricted:
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        count = self.free.sum()
+        count = int(self.free.sum())
         if self.owners is None or not count:
             return stability.reduced(self._bordered[None], count, len(self._bordered) - count)[0]
         basis = np.hstack(list(self.own_bases.values()))

@@ -56,7 +56,7 @@ def spectrum(
         setting, rated = with_default_rate(learner, setting, x), True
         notes.append(f"`{learner.name}` depends on the rate, and none was given: this is at {setting.rate.max():.3g}.")
     analysis = _Analysis(game, learner, setting, rated, seed if numerical_range else None)
-    described = []
+    described: list[PointSpectrum] = []
     for outcome, w, point in places:
         progress.report("spectra", len(described), len(places))
         described.append(analysis.at(outcome, w, point))
