@@ -25,7 +25,11 @@ from gamedsl.compiler.unroll import unroll_traced
 
 # Past these, a tape takes longer to compile than it is likely to save. A loop runs for longer, so it gets more.
 INSTRUCTIONS = {False: 3_000, True: 10_000}
-CHANNELS = 256  # the inputs, or the distinct outputs, of a tape
+# A tape's inputs and distinct outputs are its channels. Each takes about as long to compile as a few equations do in
+# array form, so past the free ones a function must be intricate to deserve them.
+FREE_CHANNELS = {False: 48, True: 100}
+EQUATIONS_A_CHANNEL = {False: 3, True: 1}
+CHANNELS = 250  # LLVM stops vectorising a loop with more
 
 SCALAR_WIDTH = 128
 ODD_WIDTH, ODD_ABOVE = 136, 32  # many lines a power of two apart would contend for the same slots of the cache
@@ -47,7 +51,7 @@ class Request:
 
 def compile_kernel(request: Request) -> "ScalarKernel | ArrayKernel":
     with suppress(NotScalar):
-        if max(aval.size for aval in request.traced.jaxpr.out_avals or [np.empty(0)]) <= 4 * CHANNELS:
+        if max(aval.size for aval in request.traced.jaxpr.out_avals or [np.empty(0)]) <= 2 * CHANNELS:
             return ScalarKernel.of(unroll_traced(request.traced, budget=INSTRUCTIONS[request.repeats]), request)
     return ArrayKernel.of(request)
 
@@ -132,7 +136,8 @@ class ScalarKernel:
         varying, uniform = _split(range(tape.inputs), varies.tolist())
         used = {*tape.outputs, *(position for instruction in tape.instructions for position in instruction.operands)}
         distinct, lines = np.unique(np.array(tape.outputs, int), return_inverse=True)
-        if not 0 < len(distinct) <= CHANNELS or max(len(used & {*varying}), len(used & {*uniform})) > CHANNELS:
+        deserved = max(FREE_CHANNELS[request.repeats], request.traced.equations // EQUATIONS_A_CHANNEL[request.repeats])
+        if not tape.outputs or len(distinct) + len(used & {*range(tape.inputs)}) > min(deserved, CHANNELS):
             raise TooLarge("too many inputs or outputs")
         width = 1 if request.single else ODD_WIDTH if max(len(distinct), len(varying)) > ODD_ABOVE else SCALAR_WIDTH
         emitted, options = (emit.fused, emit.FUSED_OPTIONS) if emit.fuses(request.device) else (emit.plain, None)

@@ -26,6 +26,7 @@ class Traced:
     tree: Any  # of the result
     largest: int  # scalars in its largest array
     work: int  # roughly, scalar operations in one call
+    equations: int
 
 
 def trace(function: Callable, *examples: Any) -> Traced:
@@ -64,8 +65,8 @@ def scan_operands(eqn: Equation, operands: list) -> tuple[list, list, list]:
     return operands[: whole - carried], operands[whole - carried : whole], operands[whole:]
 
 
-def _measure(jaxpr: Any) -> tuple[int, int]:
-    largest, work = max(map(_size, jaxpr.constvars), default=0), 0
+def _measure(jaxpr: Any) -> tuple[int, int, int]:
+    largest, work, equations = max(map(_size, jaxpr.constvars), default=0), 0, len(jaxpr.eqns)
     for eqn in jaxpr.eqns:
         size = max(map(_size, eqn.outvars), default=0)
         largest, work = max(largest, size), work + size
@@ -73,9 +74,10 @@ def _measure(jaxpr: Any) -> tuple[int, int]:
             (summed, _), _ = eqn.params["dimension_numbers"]
             work += size * prod(eqn.invars[0].aval.shape[axis] for axis in summed) // 8
         for inner in jaxprs_in_params(eqn.params):
-            inner_largest, inner_work = _measure(inner)
+            inner_largest, inner_work, inner_equations = _measure(inner)
+            equations += inner_equations
             largest, work = max(largest, inner_largest), work + inner_work * eqn.params.get("length", 1)
-    return largest, work
+    return largest, work, equations
 
 
 def _size(var: Any) -> int:

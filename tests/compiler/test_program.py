@@ -48,6 +48,7 @@ def test_xla_still_fuses_a_reduction_as_we_expect():
 
 @pytest.mark.parametrize("name", ["functions", "not finite", "integers", "linear"])
 def test_the_scalar_form_computes_what_jax_does(name, monkeypatch):
+    monkeypatch.setitem(kernels.FREE_CHANNELS, False, 200)
     monkeypatch.setattr(emit, "STAGE_SIZE", 150 if name == "linear" else 40)
     x, a, i = map(np.array, zip(*map(example, range(9)), strict=True))
     compiled = program(None, CASES[name], (0, None, 0))
