@@ -14,6 +14,7 @@ from gamedsl.model.evaluate import Array
 from gamedsl.model.game import Model
 
 SECONDS_A_CALL = 0.25  # a compiled loop cannot be interrupted
+CALLS_OF_OVERHEAD = 4
 WORK_OF_FIRST_CALL = 2**14
 RESIDENT_ENTRIES = 4096
 
@@ -65,6 +66,7 @@ class Engine:
         is_large = any(np.size(leaf) > RESIDENT_ENTRIES for leaf in jax.tree.leaves(setting))
         self._shared = resident(setting) if is_large else setting
         self._pace: float | None = None  # steps of one start in one call
+        self._quickest = np.inf  # seconds for one start in any call so far
         self._had_several = False
 
     def begin(self, x: np.ndarray, varied: Varied, streams: np.ndarray | None, watched: bool) -> Batch:
@@ -88,7 +90,10 @@ class Engine:
         pace = self._pace or WORK_OF_FIRST_CALL / work(self.learner.model)
         steps, began = int(min(max(pace / count, 1), most)), time.perf_counter()
         batch = self.run(batch, steps)
-        self._pace = steps * count * SECONDS_A_CALL / (time.perf_counter() - began)
+        seconds = (time.perf_counter() - began) / count
+        # Moving a huge batch in and out can itself outlast a short call. Fewer steps would only pay that more often.
+        self._quickest = min(self._quickest, seconds)
+        self._pace = steps * max(SECONDS_A_CALL, CALLS_OF_OVERHEAD * self._quickest * count) / seconds
         return batch, steps
 
     def field_at(self, batch: Batch, x: np.ndarray) -> np.ndarray:
