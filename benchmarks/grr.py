@@ -44,11 +44,11 @@ COMMON = {"ring of double wells": (RING, {"start": {"x": 0}})}
 
 
 @np.errstate(all="ignore")
-def by_restarts(game, budget, seed):
+def by_restarts(game, budget):
     """The distinct solutions of as many random starts as fit in the budget, the last one included."""
     learner, setting = learner_for(game.checked)
     terrain = Terrain(game.checked, setting.rate)
-    x = terrain.position(random_starts(game.model, budget, seed))
+    x = terrain.position(random_starts(game.model, budget, seed=0))
     optimiser = Optimiser(terrain, learner, setting, x[:8], None, insists=False)
     catalogue, used = Catalogue(terrain, x[0], optimiser.follows_own_field), 0
     while terrain.evaluations < budget:
@@ -62,8 +62,8 @@ def by_restarts(game, budget, seed):
 def compare(name, text, options):
     game = gamedsl.parse(text)
     tree = game.grr(**options)
-    found, starts = np.mean([by_restarts(game, tree.evaluations, seed) for seed in range(3)], axis=0)
-    print(f"{name}: {len(tree.solutions)} in {len(tree.rides)} rides, against {found:.1f} from {starts:.0f} restarts")
+    found, starts = by_restarts(game, tree.evaluations)
+    print(f"{name}: {len(tree.solutions)} in {len(tree.rides)} rides, against {found} from {starts} restarts")
     return len(tree.solutions) / found
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gamedsl import limits, progress
-from gamedsl.dynamics.calls import whole
+from gamedsl.dynamics.calls import missing_rates, whole
 from gamedsl.dynamics.driver import Ended, drive
 from gamedsl.dynamics.learner import Learner, Setting
 from gamedsl.dynamics.rates import with_default_rate
@@ -45,6 +45,8 @@ class Optimiser:
         usual = np.clip(STEP_WORK // terrain.system.work, FEWEST_STEPS, MOST_STEPS)
         self.terrain = terrain
         self.steps = whole(usual if steps is None else steps, "the number of steps", 1, limits.STEPS)
+        # A rule's arguments are tuned together with the file's rate, so there it stands too.
+        insists = insists or bool(setting.arguments and not missing_rates(learner, setting).all())
         is_paced = learner.is_plain(setting) and not (insists or learner.rows or learner.scheduled)
         self.learner = Paced(*(getattr(learner, field.name) for field in fields(learner))) if is_paced else learner
         around = np.resize(x, (TRIAL_STARTS, x.shape[1]))
