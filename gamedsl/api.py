@@ -4,16 +4,28 @@ JAX is imported by the first call that computes, so that loading and checking a 
 """
 
 import importlib
+import inspect
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from gamedsl.errors import Diagnostic, GameError
+from gamedsl.errors import Diagnostic, GameError, listing, suggestion
 from gamedsl.language.check import Checked, check
 from gamedsl.language.files import read_document
 from gamedsl.language.parse import parse_document
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from gamedsl.dynamics.runs import Runs
+    from gamedsl.dynamics.stepper import Stepper
+    from gamedsl.equilibria.solution import Solution
+    from gamedsl.grr.result import Tree
+    from gamedsl.spectra.result import Spectrum
+    from gamedsl.sweep.implicit import Equilibrium
+    from gamedsl.sweep.results import RunMap, Sweep
+
+Answer = TypeVar("Answer")
 
 
 class Game:
@@ -39,49 +51,69 @@ class Game:
         """The game with other params: numbers, arrays, or expressions as text. Only a new size compiles anew."""
         return Game(self.checked.with_params(params))
 
-    def solve(self, /, *args: Any, **options: Any) -> Any:
+    def solve(self, **options: Any) -> "Solution":
+        """Finds the equilibria and judges each. Options: exact, sensitivity, time_limit, seed."""
         from gamedsl.equilibria.solve import solve
 
-        return solve(self.checked, *args, **options)
+        return self._call(solve, **options)
 
-    def run(self, /, *args: Any, vary: Any = None, scheduler: Any = None, **options: Any) -> Any:
+    def run(self, rule: Any = "file", *, vary: Any = None, scheduler: Any = None, **options: Any) -> "Runs | RunMap":
+        """Runs a learning rule, or a list of them.
+
+        Options: rate, steps, tol, start, starts, noise, optimizer, every, path_angle, seed; and points, with `vary`.
+        """
         if vary or scheduler:
             from gamedsl.sweep.runs import run_many
 
-            return run_many(self.checked, *args, vary=vary, scheduler=scheduler, **options)
+            return self._call(run_many, rule, vary=vary, scheduler=scheduler, **options)
         from gamedsl.dynamics.run import run
 
-        return run(self.checked, *args, **options)
+        return self._call(run, rule, **options)
 
-    def compile(self, /, *args: Any, **options: Any) -> str:
+    def rule(self, rule: str = "file", **options: Any) -> "Stepper":
+        """A rule as pure `init` and `step` functions, for jit, vmap and grad. Options: rate, optimizer, noise, seed."""
+        from gamedsl.dynamics import stepper
+
+        return self._call(stepper.rule, rule, **options)
+
+    def compile(self, rule: str = "file", **options: Any) -> str:
+        """The source of a JAX module that takes the rule's steps without gamedsl. Options: rate, seed."""
         from gamedsl.dynamics.export import export_module
 
-        return export_module(self.checked, *args, **options)
+        return self._call(export_module, rule, **options)
 
-    def rule(self, /, *args: Any, **options: Any) -> Any:
-        from gamedsl.dynamics.stepper import rule
-
-        return rule(self.checked, *args, **options)
-
-    def spectrum(self, /, *args: Any, **options: Any) -> Any:
+    def spectrum(self, **options: Any) -> "Spectrum":
+        """Eigenvalues and stability, at each point or `at` one. Options: at, rule, rate, numerical_range, seed."""
         from gamedsl.spectra.spectrum import spectrum
 
-        return spectrum(self.checked, *args, **options)
+        return self._call(spectrum, **options)
 
-    def grr(self, /, *args: Any, **options: Any) -> Any:
+    def grr(self, **options: Any) -> "Tree":
+        """Game Ridge Rider. Options: origin, start, rule, rate, steps, rides, depth, seed, and parts to replace."""
         from gamedsl.grr.search import grr
 
-        return grr(self.checked, *args, **options)
+        return self._call(grr, **options)
 
-    def sweep(self, /, *args: Any, **options: Any) -> Any:
+    def sweep(self, vary: Mapping[str, Any] | None = None, /, **options: Any) -> "Sweep":
+        """Follows equilibria over ranges, `c=(0, 1)`, or lists, `n=[2, 3]`. Options: points, out, scheduler, seed."""
         from gamedsl.sweep.sweep import sweep
 
-        return sweep(self.checked, *args, **options)
+        return self._call(sweep, vary, **options)
 
-    def equilibrium(self, /, *args: Any, **options: Any) -> Any:
+    def equilibrium(self, **options: Any) -> "Callable[..., Equilibrium]":
+        """An equilibrium as a function of the params, which jax.grad and jax.vmap accept. Options: point, seed."""
         from gamedsl.sweep.implicit import equilibrium
 
-        return equilibrium(self.checked, *args, **options)
+        return self._call(equilibrium, **options)
+
+    def _call(self, function: Callable[..., Answer], /, *args: Any, **options: Any) -> Answer:
+        parameters = inspect.signature(function).parameters
+        if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
+            known = list(parameters)[1:]
+            for name in options.keys() - known:
+                remedy = suggestion(name, known, f"Its options are {listing(known)}.")
+                raise GameError(f"`{function.__name__}` has no option `{name}`", remedy=remedy)
+        return function(self.checked, *args, **options)
 
     def __repr__(self) -> str:
         return f"<Game {self.title!r}: {self.model.player_count} players, {self.model.size} unknowns>"
