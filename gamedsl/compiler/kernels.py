@@ -15,9 +15,8 @@ from typing import Any, ClassVar
 import jax
 import numpy as np
 from jax import lax
-from jax.extend.core import jaxpr_as_fun
 
-from gamedsl.compiler import emit
+from gamedsl.compiler import emit, products
 from gamedsl.compiler.executable import Executable
 from gamedsl.compiler.tape import NotScalar, Tape, TooLarge
 from gamedsl.compiler.trace import Traced
@@ -89,7 +88,7 @@ class ArrayKernel:
 
         def row(own: Leaves, shared: Leaves) -> Leaves:
             sources = iter(shared), iter(own)
-            return jaxpr_as_fun(traced.jaxpr)(*(next(sources[flag]) for flag in varies))
+            return products.evaluate(traced.jaxpr, *(next(sources[flag]) for flag in varies))
 
         def tile(own: Leaves, shared: Leaves, *steps: Any) -> Leaves:
             each = row if width == 1 else jax.vmap(row, (0, None))

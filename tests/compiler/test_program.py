@@ -182,3 +182,15 @@ def test_a_loop_with_a_constant_result_and_more_inputs_than_results():
         return jnp.array([0.0, y - c * x, abs(x) / abs(y), c])
 
     np.testing.assert_array_equal(loop(None, step)(np.full((200, 4), 2.0), (), 2), np.tile([0, -2.0, 0, 2], (200, 1)))
+
+
+def test_a_cost_and_its_negation_share_their_matrix_products():
+    def both(a, x):
+        return [jax.grad(lambda x, weight=weight: weight * (x @ a @ jnp.cos(x)))(x) for weight in (1.0, -3.0)]
+
+    random = np.random.default_rng(0)
+    a, x, compiled = random.normal(size=(120, 120)), random.normal(size=120), program(None, both, (None, None))
+    gradient = a @ np.cos(x) - (x @ a) * np.sin(x)
+    np.testing.assert_allclose(compiled(a, x), [gradient, -3 * gradient], atol=1e-11)
+    (kernel,) = compiled.kernels.values()
+    assert kernel.executable.run.as_text().count(" dot(") == 2
