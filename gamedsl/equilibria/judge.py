@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.curvature import curvature
 from gamedsl.equilibria.deviations import RADII, Replies, best_replies
@@ -12,7 +13,7 @@ from gamedsl.equilibria.linearise import Linear, linearise
 from gamedsl.equilibria.search import Found
 from gamedsl.equilibria.solution import Point
 from gamedsl.equilibria.stability import active_sets, spectra_arrays
-from gamedsl.results import outcomes
+from gamedsl.results import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ def described(system: System, found: Found, linear: Linear | None = None) -> lis
         return []
     linear = linear or linearise(system, found.w)
     prices, sides, kinked = found.w[:, system.prices], active_sets(linear)[0], on_kinks(system, found.w)
-    outcome = outcomes(system.model, found.z, prices)
+    outcome = _outcome(linear)
     eigenvalues, words, partial = spectra_arrays(linear)
     words[~found.isolated & (words == "stable")] = "marginal"  # nothing attracts along a continuum
     multipliers = _by_statement(system, prices)
@@ -90,6 +91,16 @@ def judged(
         replace(point, verdict=result.verdict[row].item(), deviation=result.replies.deviation(system, row, point.z))
         for row, point in enumerate(described(system, found, linear))
     ]
+
+
+def _outcome(linear: Linear) -> Outcome:
+    """The objectives come with the linearisation, so only reports need a program of their own."""
+    system, model = linear.system, linear.system.model
+    z, reports = linear.w[:, system.actions], {}
+    if model.reports:
+        evaluate = program((model.digest, "reports"), system.functions.reports, (0, None, 0))
+        reports = evaluate(z, system.resident_params, linear.w[:, system.prices])
+    return Outcome(z, model.unflatten(z), model.by_role(linear.costs), {name: reports[name] for name in model.reports})
 
 
 def _by_statement(system: System, prices: np.ndarray) -> list[np.ndarray]:
