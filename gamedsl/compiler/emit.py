@@ -35,13 +35,16 @@ _SPECIAL: dict[str, Callable] = {
 }
 LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS}
 
-# The algebraic simplifier takes a reduction of one element for that element. The tape is simplified already.
-FUSED_OPTIONS = {"xla_disable_hlo_passes": "algsimp", "xla_cpu_prefer_vector_width": 512}
-
-
 # Past 2,000 of its own operations in one loop, XLA's time to compile can grow exponentially. It expands some of ours.
 STAGE_SIZE = 1500
 _SIZES = {"logistic": 5, "power": 4, "atan": 2, "sinh": 25, "cosh": 25}
+
+
+def fused_options(tape: Tape) -> dict[str, Any]:
+    # JAX 0.10's arctangent of eight doubles at once gives wrong values.
+    has_atan = any(instruction.operation == "atan" for instruction in tape.instructions)
+    # The algebraic simplifier takes a reduction of one element for that element. The tape is simplified already.
+    return {"xla_disable_hlo_passes": "algsimp", "xla_cpu_prefer_vector_width": 256 if has_atan else 512}
 
 
 def fused(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array], width: int) -> Sequence[Array]:
@@ -112,5 +115,5 @@ def fuses(device: Any) -> bool:
     row, shared = np.arange(8.0), np.float64(0.5)
     with float64(), jax.default_device(device):
         trial = jax.jit(lambda x, y: fused(difference, {0: x}, {1: y}, len(row))).lower(row, shared)
-        results = trial.compile(FUSED_OPTIONS | {"xla_backend_optimization_level": 0})(row, shared)
+        results = trial.compile(fused_options(difference) | {"xla_backend_optimization_level": 0})(row, shared)
     return np.array_equal(results, [row - shared, row])

@@ -139,7 +139,7 @@ class ScalarKernel:
         if not tape.outputs or len(distinct) + len(used & {*range(tape.inputs)}) > min(deserved, CHANNELS):
             raise TooLarge("too many inputs or outputs")
         width = 1 if request.single else ODD_WIDTH if max(len(distinct), len(varying)) > ODD_ABOVE else SCALAR_WIDTH
-        emitted, options = (emit.fused, emit.FUSED_OPTIONS) if emit.fuses(request.device) else (emit.plain, None)
+        emitted, options = (emit.fused, emit.fused_options(tape)) if emit.fuses(request.device) else (emit.plain, None)
 
         def tile(own: jax.Array, shared: jax.Array, *steps: Any) -> jax.Array:
             columns, scalars = _lines(own, varying, used), _lines(shared, uniform, used)

@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from compiler.test_unroll import CASES, example
+from compiler.test_unroll import CASES, FLOATS, example
 
 from gamedsl.compiler import cache, emit, kernels
 from gamedsl.compiler.program import compile_count, float64, loop, program, resident
-from gamedsl.compiler.tape import TooLarge
+from gamedsl.compiler.tape import FUNCTIONS, TooLarge
 
 
 class State(NamedTuple):
@@ -58,6 +58,14 @@ def test_the_scalar_form_computes_what_jax_does(name, monkeypatch):
     assert compiled.form == "scalar"
     for mine, theirs in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
         np.testing.assert_allclose(mine, np.asarray(theirs), rtol=1e-9, atol=1e-12, strict=True)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_each_function_is_right_in_vector_registers(name):
+    x = np.concatenate([np.linspace(-5, 5, 119), [0, 1e-9, 30, -30, 800, -800, np.inf, -np.inf, np.nan]])
+    with np.errstate(all="ignore"):
+        expected = [FLOATS[name](value) for value in x]
+    np.testing.assert_allclose(program(None, emit.LAX[name], (0,))(x), expected, rtol=1e-12)
 
 
 def test_one_kernel_serves_every_batch_size(form):
