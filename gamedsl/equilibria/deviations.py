@@ -35,11 +35,6 @@ class Replies:
         return Deviation.of(system.model, player, z, self.own[row], gain, unbounded=unbounded) if gain > 0 else None
 
 
-def best_deviations(system: System, w: np.ndarray, movable: np.ndarray | None = None) -> list[Deviation | None]:
-    replies = best_replies(system, w, movable=movable)
-    return [replies.deviation(system, row, z) for row, z in enumerate(w[:, system.actions])]
-
-
 @np.errstate(all="ignore")
 def best_replies(
     system: System,

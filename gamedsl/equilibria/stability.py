@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gamedsl.equilibria.conditions import System, Varied
+from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.krylov import ritz_pairs
 from gamedsl.equilibria.linearise import Linear, linearise
 from gamedsl.equilibria.solution import Stability
@@ -45,17 +45,6 @@ def null_space(normals: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(normals, axis=-1, keepdims=True)
     _, values, vectors = np.linalg.svd(normals / np.where(lengths > 0, lengths, 1.0))
     return vectors[:, (values > 1e-9).sum(axis=-1).max() :].mT
-
-
-def unblocked(system: System, w: np.ndarray, varied: Varied | None = None) -> np.ndarray:
-    """At one point, orthonormal columns in the space of z that span the directions in which it is free to move."""
-    linear = linearise(system, w[None], varied)
-    moving, blocking, _ = _roles(system, active_sets(linear)[1][0])
-    rows = linear.block(0, np.concatenate([moving, blocking]))[len(moving) :, : len(moving)]
-    inner = null_space(rows[None])[0] if len(blocking) else np.eye(len(moving))
-    basis = np.zeros((system.model.size, inner.shape[1]))
-    basis[moving] = inner
-    return basis
 
 
 def _roles(system: System, held: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
