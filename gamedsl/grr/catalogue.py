@@ -16,6 +16,7 @@ from gamedsl.grr.terrain import Terrain
 from gamedsl.results import outcomes
 
 SAME, NEAR = 1e-3, 0.03  # beside the actions' size
+SLIDING_BRANCHED = 8
 FADED = 1e-10
 SAME_CYCLE = 0.15  # beside its width
 SAME_OBJECTIVES, CREEPING_OBJECTIVES = 1e-4, 0.03  # beside their range; logits stop short of their limits
@@ -40,6 +41,11 @@ class Catalogue:
 
     def of(self, status: Status) -> list[Place]:
         return [place for place in self.places if place.status == status]
+
+    def is_news(self, place: Place) -> bool:
+        """Whether a place is worth branching from. A continuum would otherwise feed the search without end."""
+        sliding = [other for other in self.places if other.box is None and not other.isolated]
+        return place.box is None and not place.rides and (place.isolated or place in sliding[:SLIDING_BRANCHED])
 
     def file(self, descents: list[Descent]) -> list[Place | None]:
         """Where each descent ended: a known place, a new one, or None if it never settled."""
@@ -75,7 +81,8 @@ class Catalogue:
         if (known := self._same(z)) and (converged or known.status == "solution"):
             return known
         unstable = spectrum(self.system, w)[1] == "unstable"
-        if unstable and not converged:
+        # Beside a continuum there is always a root, so being near one shows nothing.
+        if not converged and (unstable or not isolated):
             return None
         return self._added(Place(z, "unstable" if unstable and self.own_rule else "solution", isolated))
 

@@ -161,11 +161,11 @@ class Search:
         nudged = terrain.feasible(x + 1e-3 * terrain.units(x) * self.random.standard_normal(x.shape))
         descents = self.parts.optimize(self.optimiser, nudged)
         for ridge, trail, descent, place in zip(chosen, trails, descents, self.catalogue.file(descents), strict=True):
-            number, is_new = len(self.rides), bool(place and not place.rides)
+            number, is_new = len(self.rides), bool(place and self.catalogue.is_news(place))
             self.rides.append(self._recorded(ridge, trail, descent, place))
             if place:
                 place.rides.append(number)
-            if place and is_new and place.status != "cycle":
+            if place and is_new:
                 self.last_news = number
                 terrain.landmarks = np.vstack([terrain.landmarks, place.z])
                 self._archive(ridge, self.parts.get_ridges(terrain, terrain.unsaturated(terrain.position(place.z))), 0)
