@@ -43,7 +43,7 @@ class Anticipating(System):
         self.following = np.flatnonzero(self._follows())
         self.second = self._follows() | (np.arange(self.base.size) >= self.prices.stop)  # with the leaders' kinks
         # One weight for each finite bound: its side (0 below, 1 above), and its place among the following unknowns.
-        self.sides, self.bounded = np.nonzero(np.isfinite(self.base.box)[:, self.following])
+        self.sides, self.bounded = np.nonzero(np.isfinite(np.array(self.base.box))[:, self.following])
         count = len(self.leaders) * len(self.following)
         if count > limits.LEADER_ADJOINTS:
             message = f"{len(self.leaders):,} leaders of {len(self.following):,} following unknowns are too many"

@@ -69,7 +69,7 @@ class _Algebra:
         self.names: dict[sympy.Expr, sympy.Expr] = {}
         self.values: dict[sympy.Expr, sympy.Expr] = {}
         self.params = [
-            Value(self._param(path[0].key, at, float(value)), np.float64(value))  # type: ignore[attr-defined]
+            Value(self._param(path[0].key, at, float(value)), np.float64(float(value)))  # type: ignore[attr-defined]
             for path, leaf in jax.tree.leaves_with_path(system.params)
             for at, value in np.ndenumerate(leaf)
         ]

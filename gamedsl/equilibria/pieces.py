@@ -65,8 +65,8 @@ class _Program:
         faces[base.sums.start : base.prices.stop] = np.concatenate(
             [*(mine[sets[:, 0]] for sets in model.simplices), np.isin(holders, (SHARED, leader))]
         )
-        unbounded = np.isinf(base.box).all(axis=0)
-        self.eased = np.isfinite(base.box) & follows
+        unbounded = np.isinf(np.array(base.box)).all(axis=0)
+        self.eased = np.isfinite(np.array(base.box)) & follows
         self.equalities = np.flatnonzero((follows | faces) & unbounded)
         self.inequalities = np.flatnonzero(np.array([follows | faces, follows]) & ~unbounded)
         self._at = lru_cache(maxsize=1)(self._evaluate)

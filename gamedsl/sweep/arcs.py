@@ -69,7 +69,8 @@ class Arcs:
 
     def crossings(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where they pass the given sorted values of t: the number of the value, and roughly the solution."""
-        numbers, points = [np.zeros(0, int)], []
+        numbers = [np.zeros(0, int)]
+        points: list[np.ndarray] = []
         for arc in self._arcs:
             t = arc.at(PARTS)[:, -1]
             first, last = np.searchsorted(values, t.min()), np.searchsorted(values, t.max(), "right")
