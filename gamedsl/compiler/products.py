@@ -1,6 +1,7 @@
 """Moves scalar factors out of large matrix products, so that XLA sees when two products are the same.
 
 Differentiating f and −f gives A·v and A·(−v). Written as A·v and −(A·v), they cost one pass over A rather than two.
+Each is also spelt as A·v or v·A, the two forms for which XLA has a fast loop.
 """
 
 from typing import Any
@@ -27,9 +28,9 @@ def evaluate(closed: Any, *args: Array) -> list[Array]:
 
     for eqn in jaxpr.eqns:
         operands, result = list(map(read, eqn.invars)), eqn.outvars[0] if eqn.outvars else None
-        if _is_large_product(eqn) and any(id(var) in factored for var in eqn.invars):
+        if _is_large_product(eqn):
             (a, left), (b, right) = map(parts, eqn.invars)
-            factored[id(result)] = a * b, _apply(eqn, [left, right])[0]
+            factored[id(result)] = a * b, _product(eqn, left, right)
             values[result] = a * b * factored[id(result)][1]
             continue
         values.update(zip(eqn.outvars, _apply(eqn, operands), strict=True))
@@ -43,6 +44,14 @@ def _apply(eqn: Equation, operands: list[Array]) -> list[Array]:
     with eqn.ctx.manager:
         results = eqn.primitive.bind(*operands, **eqn.primitive.get_bind_params(eqn.params))
     return results if eqn.primitive.multiple_results else [results]
+
+
+def _product(eqn: Equation, left: Array, right: Array) -> Array:
+    (contracted, batched), ranks = eqn.params["dimension_numbers"], (left.ndim, right.ndim)
+    if sorted(ranks) != [1, 2] or batched[0]:
+        return _apply(eqn, [left, right])[0]
+    matrix, vector, (axis,) = (left, right, contracted[0]) if left.ndim == 2 else (right, left, contracted[1])
+    return matrix @ vector if axis else vector @ matrix
 
 
 def _is_large_product(eqn: Equation) -> bool:
