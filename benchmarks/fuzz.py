@@ -175,7 +175,8 @@ def random_cost(rng, leaves, depth):
         ),
         lambda: (f"max({a}, 0.2)", sympy.Piecewise((x, x > 0.2), (0.2, True))),
     ]
-    return rng.choice(forms)()
+    # SymPy cannot evaluate a condition that holds another's undefined branch, so those two forms take leaves only.
+    return rng.choice(forms if depth == 1 else forms[:-2])()
 
 
 def disagreement(seed):

@@ -1,6 +1,9 @@
 """The sizes past which input is refused. docs/limits.md lists them."""
 
 FILE_BYTES = 2_000_000
+TOKENS = 300_000
+STATEMENTS = 10_000
+HORIZON = 100_000
 TABLE_BYTES = 50_000_000
 NESTING = 100
 DEPTH = 4_000

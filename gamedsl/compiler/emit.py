@@ -115,5 +115,6 @@ def fuses(device: Any) -> bool:
     row, shared = np.arange(8.0), np.float64(0.5)
     with float64(), jax.default_device(device):
         trial = jax.jit(lambda x, y: fused(difference, {0: x}, {1: y}, len(row))).lower(row, shared)
-        results = trial.compile(fused_options(difference) | {"xla_backend_optimization_level": 0})(row, shared)
+        options: dict[str, Any] = {**fused_options(difference), "xla_backend_optimization_level": 0}
+        results = trial.compile(options)(row, shared)
     return np.array_equal(results, [row - shared, row])

@@ -141,7 +141,9 @@ def _load(node: Node, positional: list[Node], keywords: dict[str, Node], scope: 
     bound = bind_arguments(node, positional, keywords, ["file", "column"])
     if "file" not in bound or any(argument.kind != "STRING" for argument in bound.values()):
         raise node.error("`load` takes text in double quotes", 'Write load("A.csv") or load("firms.csv", "cost").')
-    return data(load(folder, bound["file"], bound.get("column")))
+    values = load(folder, bound["file"], bound.get("column"))
+    scope.names.reserve(values.size, node)
+    return data(values)
 
 
 def _random_data(node: Node, positional: list[Node], keywords: dict[str, Node], scope: Scope) -> Term:

@@ -144,6 +144,7 @@ class _Checker:
         signs = np.zeros(players.roles[-1].part.stop)
         for mention, statement in claims:
             signs[mention.who.players] = 1 if statement.kind == "cost" else -1
+        places = {mention.who.role: statement for mention, statement in reversed(claims)}
         is_known = {statement for _, statement in claims} == set(statements)
         for role, term in zip(players.roles, terms, strict=True):
             name = self.names.definitions[role.name].name
@@ -156,8 +157,7 @@ class _Checker:
                         f"`{who}` has no cost or payoff", f"Add `cost {wanted} = …` or `payoff {wanted} = …`."
                     )
                 if not self.names.diagnostics:
-                    statement = next(statement for mention, statement in claims if mention.who.role is role)
-                    _require_room(deviated(term, role, players.actions), statement)
+                    _require_room(deviated(term, role, players.actions) if role.index else term, places[role])
         return terms, signs
 
     def _constraint(self, statement: Node) -> Constraint:

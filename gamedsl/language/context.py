@@ -15,6 +15,7 @@ from gamedsl.language.syntax import Document, Node
 from gamedsl.model.evaluate import NUMPY, Evaluator
 from gamedsl.model.terms import Index, Shape, Term, data, rewrite, table
 
+TOO_LARGE_TO_KEEP = 100_000
 ROLE_OF_SYMBOL = {
     "action": "the action `{}`",
     "draw": "the random variable `{}`",
@@ -106,10 +107,18 @@ class Names:
         """The value of a term that must be known before anyone moves."""
         require_only(term, node, what, "param")
         require_room(term.entries, node)
+        evaluator = self.evaluator if term.entries < TOO_LARGE_TO_KEEP else Evaluator(NUMPY, self.evaluator.inputs)
         try:
-            return np.asarray(self.evaluator.evaluate(term))
+            return np.asarray(evaluator.evaluate(term))
         except np.linalg.LinAlgError:
             raise node.error("this matrix is singular", "It has no inverse; check its entries.") from None
+
+    def reserve(self, entries: int, node: Node) -> None:
+        """Counts numbers that the model will hold."""
+        require_room(entries, node)
+        self.stored_entries += entries
+        if self.stored_entries > limits.TOTAL_ENTRIES:
+            raise node.error(f"the game's arrays hold more than {limits.TOTAL_ENTRIES:,} numbers", "Use smaller sizes.")
 
     def frozen(self, term: Term, node: Node, what: str) -> Term:
         """The term with its params replaced by their values, for where they shape the game."""
@@ -167,7 +176,7 @@ class Scope:
         holds = np.ones((1,) * len(free), bool)
         for condition in known:
             holds = holds & self.names.evaluator.aligned(condition, free)
-        holds = holds.any(axis=tuple(axis for axis, index in enumerate(free) if index not in term.free))
+        holds = np.asarray(holds.any(axis=tuple(axis for axis, index in enumerate(free) if index not in term.free)))
         return flagged & holds.reshape(holds.shape + (1,) * len(term.shape))
 
 

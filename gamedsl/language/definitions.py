@@ -40,14 +40,12 @@ def param(names: Names, statement: Node, overrides: Mapping[str, Any], followers
         values = numbers_from(given, f"the param `{name}`")
     else:
         term = expressions.value(node, Scope(names, folder=folder, param=name))
-        values = np.array(names.value(term, node, "a param"), float)
+        names.reserve(0 if term.op == "data" else term.size, node)
+        values = np.asarray(names.value(term, node, "a param"), float)
         if term.symbols:
             followers[name] = term
     if np.isnan(values).any():
         raise node.error(f"the param `{name}` is not a number")
-    names.stored_entries += values.size
-    if names.stored_entries > limits.TOTAL_ENTRIES:
-        raise node.error(f"the params hold more than {limits.TOTAL_ENTRIES:,} numbers", "Use smaller sizes.")
     values.flags.writeable = False
     names.params[name] = values
     return leaf("param", name, values.shape)
@@ -108,6 +106,8 @@ class _State:
             raise self.name.error(f"`{self.name.text}` has no entry that does not use another", remedy) from None
         if not self.memory:
             return tabulated(entry, (self.time,))
+        if self.time.size > limits.HORIZON:
+            raise self.name.error(f"a state can have {limits.HORIZON:,} entries, but this has {self.time.size:,}")
         self.shape = entry.shape
         if (entry := self._entry(body)).shape != self.shape:
             self.shape = common_shape(body, [entry, leaf("input", "", self.shape)])

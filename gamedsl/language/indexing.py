@@ -56,6 +56,7 @@ def span(node: Node, scope: Scope) -> Term:
     if ends.is_ragged:
         remedy = "Reduce it with a generator, as in sum(x[j] for j in 1..i)."
         raise node.error("the length of this range changes with an index, but an array has one length", remedy)
+    scope.names.reserve(ends.most - ends.least + 1, node)
     steps = np.arange(ends.lengths.max(initial=0))
     return ends.first + data(steps) if ends.first.free else data(ends.least + steps)
 

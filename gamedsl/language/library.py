@@ -8,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 from gamedsl.errors import GameError
-from gamedsl.language.context import Names, described, require_room
+from gamedsl.language.context import Names, described
 from gamedsl.language.operators import elementwise, matmul, stacked
 from gamedsl.language.syntax import Node
 from gamedsl.model.terms import FUNCTIONS, ONE, PI, ZERO, Shape, Term, broadcast, data, make, number, reshape, total
@@ -33,7 +33,7 @@ class Call:
         if len(sizes) == 1 and len(sizes[0].shape) == 1 and not sizes[0].free:
             sizes = tuple(map(number, self.names.whole_numbers(sizes[0], self.node, "a size").tolist()))
         shape = tuple(self.names.size(size, self.node) for size in sizes)
-        require_room(math.prod(shape), self.node)
+        self.names.reserve(math.prod(shape), self.node)
         return shape
 
     def axis(self, array: Term, axis: Term) -> int:
@@ -110,9 +110,9 @@ def _solve(call: Call, matrix: Term, right: Term) -> Term:
 
 
 def _linspace(call: Call, start: Term, stop: Term, count: Term) -> Term:
-    for end in (start, stop):
-        if end.shape:
-            raise call.unfit("scalar ends", end)
+    for argument in (start, stop, count):
+        if argument.shape:
+            raise call.unfit("scalars", argument)
     (length,) = call.shape((count,))
     return start + (stop - start) * data(np.arange(length)) / number(max(length - 1, 1))
 

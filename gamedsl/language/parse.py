@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedToken
@@ -22,6 +23,7 @@ PLAIN_OPERATORS = str.maketrans(
 )
 OPERATOR_TYPES = frozenset({"SIGN", "TIMES", "_POWER", "COMPARE"})
 JOINING_WORDS = RESERVED - {"all"} | {"=", "~", "..", "∈", ":", ","}
+TOO_LONG = 'Keep large arrays in a file of their own, read with load("data.csv"), and write alike players as a family.'
 
 
 @cache
@@ -45,6 +47,9 @@ def parse_document(text: str, name: str = "<game>", folder: Path | None = None) 
     errors: list[Diagnostic] = []
     unread: set[str] = set()
     for tokens in _statements(source):
+        if len(statements) == limits.STATEMENTS:
+            message = f"the file passes the limit of {limits.STATEMENTS:,} statements here"
+            raise GameError(message, place_of(tokens[0], source), TOO_LONG)
         try:
             statements.append(_parse(tokens, source, "statement"))
         except GameError as error:
@@ -57,7 +62,7 @@ def parse_document(text: str, name: str = "<game>", folder: Path | None = None) 
 
 def parse_expression(text: str, name: str) -> Node:
     source = _source(name, text)
-    tokens = list(_parser().lex(source.text))
+    tokens = _tokens(source)
     if not tokens:
         raise GameError(f"{name} has no value", remedy="Write a number or an expression.")
     return _parse(tokens, source, "expression")
@@ -71,13 +76,20 @@ def is_unfinished(text: str) -> bool:
 
 def _source(name: str, text: str) -> Source:
     if len(text) > limits.FILE_BYTES:
-        remedy = 'Keep large arrays in a file of their own, and read them with load("data.csv").'
-        raise GameError(f"{name} is longer than the limit of {limits.FILE_BYTES:,} bytes", remedy=remedy)
+        raise GameError(f"{name} is longer than the limit of {limits.FILE_BYTES:,} bytes", remedy=TOO_LONG)
     return Source(name, "\n".join(text.removeprefix("\ufeff").splitlines()))
 
 
+def _tokens(source: Source) -> list[Token]:
+    tokens = list(islice(_parser().lex(source.text), limits.TOKENS + 1))
+    if len(tokens) > limits.TOKENS:
+        message = f"the file passes the limit of {limits.TOKENS:,} names, numbers and signs here"
+        raise GameError(message, place_of(tokens[-1], source), TOO_LONG)
+    return tokens
+
+
 def _statements(source: Source) -> Iterator[list[Token]]:
-    tokens = list(_parser().lex(source.text))
+    tokens = _tokens(source)
     current: list[Token] = []
     depth = 0
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -44,6 +45,10 @@ class Roster:
     roles: tuple[Role, ...]
     actions: tuple[Action, ...]
 
+    @cached_property
+    def by_name(self) -> dict[str, Role]:
+        return {role.name: role for role in self.roles}
+
     def mentions(self, players: Node) -> list[Mention]:
         return [mention for node in players.children for mention in self.mention(node)]
 
@@ -77,9 +82,8 @@ class Roster:
         return position.kind == "NAME" and (is_declared or not definition or definition.kind not in ("param", "let"))
 
     def _role(self, name: Node) -> Role:
-        for role in self.roles:
-            if role.name == name.text:
-                return role
+        if name.text in self.by_name:
+            return self.by_name[name.text]
         if name.text in self.names.document.unread_names:
             raise Abandoned
         known = [role.name for role in self.roles]
@@ -123,9 +127,8 @@ class Roster:
         terms = {role.name: number(math.nan) for role in self.roles}
         for mention, statement in ordered:
             role = mention.who.role
-            excepted = [
-                other.who.member for other, _ in ordered if other.who.role is role and other.rank > mention.rank
-            ]
+            is_general = role.index and mention.who.member is None
+            excepted = [other.who.member for other, _ in ordered if other.who.role is role] if is_general else []
             with self.names.reporting():
                 term = read(statement, self._scope(mention, excepted))
                 if role.index and mention.who.member is not None:

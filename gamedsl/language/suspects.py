@@ -1,5 +1,6 @@
 """Finds what is legal but probably unmeant, and the faults that a function has whatever it is called with."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from gamedsl.errors import Diagnostic
@@ -44,12 +45,14 @@ def suspects(names: Names, model: Model) -> Iterator[Diagnostic]:
     for name, definition in names.definitions.items():
         if not definition.used and definition.kind not in ("player", "action") and name not in in_params:
             yield definition.name.warning(f"the {definition.kind} `{name}` is never used", "Use it, or remove it.")
+    chosen_by = defaultdict(list)
+    for action in model.actions:
+        chosen_by[names.definitions[action.name].statement.children[0].text].append(action)
     for role, objective in zip(model.roles, model.objectives, strict=True):
-        felt = deviated(objective, role, model.actions).names("own")
+        felt = deviated(objective, role, chosen_by[role.name]).names("own")
         kind = "cost" if model.signs[role.first] > 0 else "payoff"
-        for action in model.actions:
-            has_effect = action.name in felt or model.leads[action.part].any() or model.is_conjectural
-            if role.first <= action.owners.flat[0] < role.part.stop and not has_effect:
+        for action in chosen_by[role.name]:
+            if not (action.name in felt or model.leads[action.part].any() or model.is_conjectural):
                 message = f"the {kind} of `{role.name}` does not depend on its action `{action.name}`"
                 yield names.definitions[action.name].name.warning(
                     message, f"Every value of `{action.name}` is then as good as any other."

@@ -74,9 +74,10 @@ class Term(sympy.Expr):
         term.op, term.detail, term.shape, term.free = op, detail, shape, tuple(sorted(set(free)))
         term.symbols = _symbols_of(op, args, detail)
         term.depth = 1 + max((arg.depth for arg in args), default=0)
-        content = detail.tobytes() if op == "data" else repr(detail).encode()
-        described = [repr((op, shape, term.free)).encode(), content, *(arg.digest for arg in args)]
-        term.digest = hashlib.sha1(b"|".join(described), usedforsecurity=False).digest()
+        digest = hashlib.sha1(repr((op, shape, term.free)).encode(), usedforsecurity=False)
+        digest.update(detail.ravel().data if op == "data" else repr(detail).encode())
+        digest.update(b"".join([arg.digest for arg in args]))
+        term.digest = digest.digest()
         return term
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:

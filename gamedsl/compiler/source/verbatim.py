@@ -34,7 +34,7 @@ def _recorded(spelled: str, function: Callable, *args: Any, **keywords: Any) -> 
 
     def filled(operands: Sequence) -> tuple[tuple, dict]:
         given = dict(zip(places, operands, strict=True))
-        return tree.unflatten(given.get(k, leaf) for k, leaf in enumerate(leaves))
+        return jax.tree.unflatten(tree, [given.get(k, leaf) for k, leaf in enumerate(leaves)])
 
     def call(*operands: Array) -> Array:
         args, keywords = filled(operands)

@@ -102,9 +102,10 @@ class Writer:
             values[var] = self._constant(constant, known)
 
         def read(var: Any) -> Value:
-            return (
-                self._constant(np.asarray(var.val, var.aval.dtype), known) if isinstance(var, Literal) else values[var]
-            )
+            if not isinstance(var, Literal):
+                return values[var]
+            aval: Any = var.aval
+            return self._constant(np.asarray(var.val, aval.dtype), known)
 
         for eqn in jaxpr.eqns:
             values |= zip(eqn.outvars, self._apply(eqn, list(map(read, eqn.invars)), known), strict=True)
