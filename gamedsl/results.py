@@ -85,7 +85,7 @@ def plain(value: Any) -> Any:
         array = np.stack([np.real(value), np.imag(value)], axis=-1) if np.iscomplexobj(value) else np.asarray(value)
         if array.dtype.kind != "f":
             return array.tolist()
-        numbers = np.array(array + 0.0, object)  # adding 0 turns -0 into 0
+        numbers = np.asarray(array + 0.0).astype(object)  # adding 0 turns -0 into 0
         numbers[~np.isfinite(array)] = None
         return numbers.tolist()
     return None if isinstance(value, float) and not math.isfinite(value) else value
