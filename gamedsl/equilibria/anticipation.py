@@ -30,6 +30,8 @@ from gamedsl.equilibria.starts import reach
 from gamedsl.errors import GameError
 from gamedsl.model.game import SHARED, Model
 
+CLEAR = 1e-6  # of a bound, relative to the unknown's size
+
 
 class Anticipating(System):
     """Its unknowns are those of the simultaneous game, `base`, then the weights θ, then each leader's adjoint."""
@@ -98,6 +100,17 @@ class Anticipating(System):
         adjoints += np.where(typical > 1e-100, 1e-2 * typical, 1.0)
         return np.hstack([np.ones((len(w), self.adjoints.start - self.prices.stop)), adjoints.reshape(len(w), -1)])
 
+    def resting(self, w: np.ndarray) -> np.ndarray:
+        """θ weighs a move against a force, so a whole unit of it would dwarf a follower's small forces."""
+        resting = np.zeros(w.shape, bool)
+        resting[:, self.weights] = np.isin(w[:, self.weights], (0, 1))
+        return resting
+
+    def admits(self, w: np.ndarray) -> np.ndarray:
+        """Nothing may be held that is clear of its bound. The rounding of a large force can hide that it is."""
+        slacks, _ = self._slacks(w[:, : self.base.size])
+        return ~np.any((w[:, self.weights] > 0) & (slacks > CLEAR), axis=1)
+
     def residual(self, w: Array, params: Params) -> Array:
         base, following, model = self.base, self.following, self.model
         unknowns, weights = w[: base.size], w[self.weights]
@@ -109,7 +122,8 @@ class Anticipating(System):
             felt = jnp.pad(self._felt(leader, unknowns, params), (0, base.size - model.size))
             return pulled[self.actions], held * adjoint + (pulled - felt)[following]
 
-        pulled, adjoints = jax.vmap(anticipate)(self.leaders, w[self.adjoints].reshape(len(self.leaders), -1))
+        leaders = jnp.asarray(self.leaders)
+        pulled, adjoints = jax.vmap(anticipate)(leaders, w[self.adjoints].reshape(len(leaders), -1))
         leading = np.flatnonzero(model.leads)
         total = values.at[leading].add(-pulled[np.searchsorted(self.leaders, model.owners[leading]), leading])
         ends = jnp.stack(base.bounds(params, JAX))[self.sides, following[self.bounded]]
@@ -141,16 +155,19 @@ class Anticipating(System):
 
         Each row can start on some number of the `kinks` that lie nearest to it.
         """
-        bounded = self.following[self.bounded]
-        slacks = np.abs(unknowns[:, bounded] - np.array(self.base.box)[self.sides, bounded])
+        slacks, forces = self._slacks(unknowns)
         weights = 1.0 * (slacks == 0)
         if kinks is not None:
-            linear = linearise(self.base, unknowns)
-            lengths = linear.units.lengths.copy()
-            lengths[:, self.actions] = reach(self, unknowns[:, self.actions])
-            units = linear.units_for(lengths)
-            distances = slacks / units.lengths[:, bounded] + np.abs(linear.values / units.forces)[:, bounded]
-            weights[distances.argsort(axis=1).argsort(axis=1) < kinks[:, None]] = 0.5
+            weights[(slacks + forces).argsort(axis=1).argsort(axis=1) < kinks[:, None]] = 0.5
         w = np.hstack([unknowns, weights, np.zeros((len(unknowns), self.adjoints.stop - self.adjoints.start))])
         free = np.arange(self.size) >= self.adjoints.start
         return newton(self, w, box=(np.where(free, -np.inf, w), np.where(free, np.inf, w)), iterations=2).w
+
+    def _slacks(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each bound, how far its unknown is from it and how hard it is pushed, each in its own units."""
+        linear, bounded = linearise(self.base, unknowns), self.following[self.bounded]
+        lengths = linear.units.lengths.copy()
+        lengths[:, self.actions] = reach(self, unknowns[:, self.actions])
+        units, ends = linear.units_for(lengths), np.array(self.base.box)[self.sides, bounded]
+        slacks, forces = np.abs(unknowns[:, bounded] - ends), np.abs(linear.values / units.forces)[:, bounded]
+        return np.where(slacks == 0, 0.0, slacks / units.lengths[:, bounded]), forces

@@ -83,11 +83,11 @@ class Conjecturing(System):
 
     def _opposite(self, slopes: np.ndarray) -> np.ndarray:
         """For each slope dx_e/dx_d, the slope dx_d/dx_e, or 0 where that is not solved for."""
-        return self.matrices(slopes).mT[:, *self.solved]
+        return self.matrices(slopes)[:, self.solved[1], self.solved[0]]
 
     def matrices(self, slopes: np.ndarray) -> np.ndarray:
         whole = np.zeros((*slopes.shape[:-1], self.model.size, self.model.size))
-        whole[..., *self.solved] = slopes
+        whole[..., self.solved[0], self.solved[1]] = slopes
         return whole
 
     def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:

@@ -100,7 +100,8 @@ class Commitments:
 
         kernel = program((given.model.digest, "commitments"), values, (0, 0, None))
         costs, gaps = kernel(z, self.z[problem], self.base.resident_params)
-        return costs[np.arange(len(z)), self.leader[problem]], gaps
+        # On a pole of a follower's cost Newton's steps are tiny too, but that is no answer.
+        return np.where(np.isfinite(costs).all(axis=1), costs[np.arange(len(z)), self.leader[problem]], np.nan), gaps
 
     def feasible(self, z: np.ndarray, problem: np.ndarray) -> np.ndarray:
         """The rows moved into the leader's set, as far as that does not depend on the followers."""

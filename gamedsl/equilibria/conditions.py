@@ -47,10 +47,9 @@ class System:
         self.sums = slice(model.size, model.size + self.simplex_count)
         self.prices = slice(self.sums.stop, self.sums.stop + self.functions.rows)
         self.allowance = np.inf  # the work that Newton and the flow may still do
-        if params is None and self.expectation.method == "quasi-random samples" and self.work > SAMPLED_WORK:
-            halvings = int(np.ceil(np.log2(self.work / SAMPLED_WORK)))
+        if params is None and self.expectation.method == "quasi-random samples":
+            halvings = max(int(np.ceil(np.log2(self._costs_work() / SAMPLED_WORK))), 0)
             self.params = first_draws(self.params, max(len(self.params[WEIGHTS]) >> halvings, FEWEST_DRAWS))
-            del self.work
 
     @property
     def extras(self) -> slice:
@@ -82,6 +81,9 @@ class System:
     @cached_property
     def work(self) -> int:
         """Roughly how many operations one evaluation takes. Budgets count these, so that answers repeat."""
+        return self._costs_work()
+
+    def _costs_work(self) -> int:
         draws = len(self.params.get(WEIGHTS, [1]))
         moving = (term for term in self.terms if term.names("action") and term.op != "named")
         return sum(_operations(term) * (draws if term.names("draw") else 1) for term in moving) + self.model.size
@@ -111,6 +113,14 @@ class System:
         sizes, width = np.abs(w[:, self.extras]), (self.box[1] - self.box[0])[self.extras]
         largest = sizes.max(axis=1, keepdims=True, initial=0.0)
         return np.where(np.isfinite(width) & (width > 0), width, sizes + np.where(largest > 0, 1e-3 * largest, 1.0))
+
+    def resting(self, w: np.ndarray) -> np.ndarray:
+        """The unknowns whose size says nothing of the size of the conditions in which they appear."""
+        return np.zeros(w.shape, bool)
+
+    def admits(self, w: np.ndarray) -> np.ndarray:
+        """Which solutions of F are solutions of the game, and not of rounding alone."""
+        return np.ones(len(w), bool)
 
     @property
     def extras_identify(self) -> bool:

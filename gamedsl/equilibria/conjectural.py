@@ -19,7 +19,6 @@ from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.search import Found, attractors, including, polished, search
 from gamedsl.equilibria.solution import Point, Solution, Stability, ranked
 from gamedsl.equilibria.stability import active_sets
-from gamedsl.language.check import Checked
 from gamedsl.model.game import Model
 
 SEARCHED_SLOPES = 60
@@ -27,13 +26,9 @@ ONE_START = "With so many consistent slopes the search stopped at its first solu
 NEUTRAL = 1e-6  # a spectral radius this near 1 decides nothing
 
 
-def conjectural_system(model: Model) -> Conjecturing:
-    return Conjecturing(model)
-
-
 @np.errstate(all="ignore")
-def solve_conjectural(game: Checked, seed: int, time_limit: float | None = None) -> Solution:
-    system = Conjecturing(game.model)
+def solve_conjectural(model: Model, seed: int, time_limit: float | None) -> Solution:
+    system = Conjecturing(model)
     few_slopes = len(system.solved[0]) <= SEARCHED_SLOPES
     found = search(system, seed, thorough=few_slopes, samples=CONTINUUM_SAMPLES)
     found = found if few_slopes else found.with_cap(ONE_START)
@@ -43,13 +38,13 @@ def solve_conjectural(game: Checked, seed: int, time_limit: float | None = None)
     if not coverage.complete and is_dense(system) and not system.extras_identify:
         found = attractors(found, np.random.default_rng(seed + 1))
     coverage = replace(coverage, complete=coverage.complete and not found.capped)
-    solution = Solution(game.model, ranked(thinned(_judged(system, found))), coverage, found.notes)
+    solution = Solution(model, ranked(thinned(_judged(system, found))), coverage, found.notes)
     return with_error_estimates(system, with_conflict(system.base, solution))
 
 
 @np.errstate(all="ignore")
-def judge_conjectural(game: Checked, z: np.ndarray) -> list[Point | None]:
-    system = Conjecturing(game.model)
+def judge_conjectural(model: Model, z: np.ndarray) -> list[Point | None]:
+    system = Conjecturing(model)
     found, rows = polished(system, z)
     by_row = dict(zip(rows.tolist(), _judged(system, found), strict=True))
     return [by_row.get(row) for row in range(len(z))]

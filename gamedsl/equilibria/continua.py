@@ -27,20 +27,19 @@ class Examined:
 def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     """`sliding` has rows of w already known to lie on a continuum."""
     w, count = roots.w, len(roots.w)
-    examined = Examined(np.ones(count, bool), 30 * roots.error, np.ones(count, bool))
+    examined = Examined(np.ones(count, bool), 30 * roots.error, system.admits(w))
     touched = _moved(system, w, TOUCH * _directions(system, w, 1)[: 2 if is_small(system) else 1])[0]
-    loose = ~(touched < 1e-3 * TOUCH).all(axis=0)
+    loose = ~np.all(touched < 1e-3 * TOUCH, axis=0)
     rows = np.flatnonzero(loose | ~roots.regular)
     if not len(rows):
         return examined
     moved, again = _moved(system, w[rows], NUDGE * _directions(system, w[rows], 3 if is_small(system) else 1))
     far = NUDGE / 20 / np.sqrt(1 + system.size / 10)
     slid = (moved > far) & (loose[rows] | ~again.regular.reshape(moved.shape))
-    examined.isolated[rows] = ~slid.any(axis=0) & (
-        (moved <= far).any(axis=0) | ~(touched[:, rows] > 1e-3 * TOUCH).any(axis=0)
-    )
+    yielding = (touched[:, rows] > 1e-3 * TOUCH).any(axis=0)
+    examined.isolated[rows] = ~slid.any(axis=0) & ((moved <= far).any(axis=0) | ~yielding)
     faded = roots.flat[rows] & again.flat.reshape(moved.shape).any(axis=0) & loose[rows]
-    examined.genuine[rows] = ~(faded & any(term.op in SATURATING and term.names("action") for term in system.terms))
+    examined.genuine[rows] &= ~(faded & any(term.op in SATURATING and term.names("action") for term in system.terms))
     marks = np.abs(landmarks(system))
     remote = np.abs(w[:, system.actions]).max(axis=1) > REMOTE * max(marks.max(), 1 / marks.min())
     examined.genuine[remote & ~examined.isolated] = False

@@ -15,7 +15,7 @@ from gamedsl.compiler.lower import Params
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.continua import NUDGE
 from gamedsl.equilibria.deviations import resists_nudges
-from gamedsl.equilibria.kinks import Blended, is_rough
+from gamedsl.equilibria.kinks import Blended, is_rough, on_kinks
 from gamedsl.equilibria.linearise import linearise
 from gamedsl.equilibria.merge import distinct
 from gamedsl.equilibria.newton import Roots, newton
@@ -32,6 +32,7 @@ MOST_EQUATIONS = 400
 STARTS = 300
 SIEVE_WORK = 10_000_000
 DIGITS = 13
+TIE = 1e-12
 
 
 def has_jumps(system: System) -> bool:
@@ -42,6 +43,15 @@ def has_corners(system: System) -> bool:
     """Whether the system's own solutions may leave equilibria out."""
     skipped = isinstance(system, Blended) and system.skipped
     return skipped or has_jumps(system) or any(_edge(system.model, term) is not None for term in system.terms)
+
+
+def on_surfaces(system: System, w: np.ndarray) -> np.ndarray:
+    """Which solutions lie on a kink or a jump, even if they take all their slope from one side of it."""
+    if not (isinstance(system, Blended) and len(w)):
+        return np.zeros(len(w), bool)
+    linear = linearise(system, w)
+    is_tied = (np.abs(linear.values) <= TIE * linear.units.forces)[:, system.extras] & ~system.of_norms
+    return np.any(is_tied, axis=1) | on_kinks(system, w)
 
 
 def _edge(model: Model, term: Term) -> Term | None:

@@ -146,7 +146,7 @@ class _Search:
         modest = (self.gains[0] > 0) & (endless | (self.gains[0] > 0.999 * self.gains[1]))
         own = np.where(self.players.spread(modest), *self.moves)
         self.nearby[:, 1] |= self._falls_at_once(own, ~endless)
-        return Replies(np.where(modest, *self.gains), own, endless, self.nearby)
+        return Replies(np.where(modest, self.gains[0], self.gains[1]), own, endless, self.nearby)
 
     def _falls_at_once(self, own: np.ndarray, counted: np.ndarray) -> np.ndarray:
         """Whether a cost falls from the very start of the way to its best reply, whatever the length of that way."""
@@ -170,9 +170,9 @@ class _Search:
         sizes = [near] * len(RADII) + np.diff(edges, prepend=0).tolist()
         radii = np.array([*RADII, *[FARTHEST] * len(edges)])
         points, problems = self._repeated(self.problems, sum(sizes))
-        radius = np.repeat(np.repeat(radii, sizes), len(self.z))[:, None]
+        furthest = np.repeat(np.repeat(radii, sizes), len(self.z))[:, None]
         own = self.descent.projected(np.vstack([*groups, far]), problems)
-        own = self.descent.within(own, problems.z, problems.lengths, radius)
+        own = self.descent.within(own, problems.z, problems.lengths, furthest)
         values = self.descent.evaluate(own, problems, 1.0)
         self._record(points, own, values)
         scores = values.costs + 10 * problems.stakes * self.descent.violations(values.gaps, problems.spans)

@@ -81,7 +81,7 @@ def has_norm_weights(system: System) -> bool:
 def on_kinks(system: System, w: np.ndarray) -> np.ndarray:
     if not isinstance(system, Blended) or not system.extra_count:
         return np.zeros(len(w), bool)
-    return system.between(w[:, system.extras]).any(axis=1)
+    return np.any(system.between(w[:, system.extras]), axis=1)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamedsl import progress
 from gamedsl.equilibria.anticipation import Anticipating
-from gamedsl.equilibria.climb import Climb, bends
+from gamedsl.equilibria.climb import NOISE, Climb, bends
 from gamedsl.equilibria.commitments import Commitments
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.corners import has_jumps
@@ -22,7 +22,6 @@ from gamedsl.equilibria.reaction import Followers
 from gamedsl.equilibria.search import Found, in_region, including, polished, start_budget
 from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution, ranked
 from gamedsl.equilibria.starts import feasible, reach, starts
-from gamedsl.language.check import Checked
 from gamedsl.model.game import Model
 
 ROUNDS = 3
@@ -31,20 +30,15 @@ NUDGE = 0.02
 STILL = 1e-9
 CLIMBERS = 8
 MOST_KINKS = 5
-ROUGH_ERROR = 1e-7  # stands for the last Newton step, where values alone placed a point
 BRIEF, LONG = 4, 80  # rounds of a climb: for a verdict, and for an optimum that Newton cannot reach
 BEST_OF_SEVERAL = "The followers have several equilibria here, and the leader gets its best."
 ONE_OF_SEVERAL = "The followers have several equilibria here; a leader who deviates is given its worst."
 NO_ANSWER = "No equilibrium of the followers was found at {} of the {} leaders' actions sampled"
 
 
-def leader_system(model: Model) -> Anticipating:
-    return Anticipating(model)
-
-
 @np.errstate(all="ignore")
-def solve_leaders(game: Checked, seed: int, time_limit: float | None = None) -> Solution:
-    system = Anticipating(game.model)
+def solve_leaders(model: Model, seed: int, time_limit: float | None) -> Solution:
+    system = Anticipating(model)
     stages = _Stages(system, seed)
     found = including(system, Found.nothing(system), stages.newton_starts())
     points = latest = stages.judged(found)
@@ -59,15 +53,15 @@ def solve_leaders(game: Checked, seed: int, time_limit: float | None = None) -> 
         points = points + stages.climbed(found, points)
     if has_jumps(system):  # across a jump, a blend of slopes means nothing
         points = [point for point in points if point.isolated or point.verdict != "stationary"]
-    points = [stages.with_isolation(point) for point in thinned(points)]
-    coverage = Coverage.of(game.model, found.lower, found.upper)
-    solution = Solution(game.model, ranked(points), coverage, found.notes + stages.notes())
+    points = [stages.with_isolation(point) for point in thinned(stages.compared(points))]
+    coverage = Coverage.of(model, found.lower, found.upper)
+    solution = Solution(model, ranked(points), coverage, found.notes + stages.notes())
     return with_error_estimates(system, with_conflict(system.base, solution))
 
 
 @np.errstate(all="ignore")
-def judge_leaders(game: Checked, z: np.ndarray) -> list[Point | None]:
-    system = Anticipating(game.model)
+def judge_leaders(model: Model, z: np.ndarray) -> list[Point | None]:
+    system = Anticipating(model)
     found, rows = polished(system, z)
     by_row = dict(zip(rows.tolist(), _Stages(system, 0).judged(found), strict=True))
     return [by_row.get(row) for row in range(len(z))]
@@ -146,9 +140,23 @@ class _Stages:
                 points[row] = _refuted(point, deviation, falls[row].any())
         return points
 
+    def compared(self, points: list[Point]) -> list[Point]:
+        """A single leader may move from one equilibrium to any other, even if its climb did not come upon that move."""
+        rows = [row for row, point in enumerate(points) if point.verdict == "equilibrium"]
+        if len(rows) < 2 or len(self.system.leaders) > 1:
+            return points
+        w, leader = np.array([points[row].w[: self.base.size] for row in rows]), int(self.system.leaders[0])
+        problems, points = Commitments(self.followers, w, np.full(len(w), leader)), list(points)
+        best = w[problems.cost.argmin()]
+        gains = problems.cost - problems.costs(np.tile(best, (len(w), 1)), np.arange(len(w)))
+        for k in np.flatnonzero(gains > NOISE * problems.stake.max() + 1e-13 * np.abs(problems.cost)):
+            z = best[self.base.actions]
+            points[rows[k]] = _refuted(points[rows[k]], Deviation.of(self.system.model, leader, z, z, gains[k]), False)
+        return points
+
     def _described(self, found: Found, linear: Linear | None = None) -> list[Point]:
         weights = found.w[:, self.system.weights]
-        kinked = ((weights > 1e-12) & (weights < 1 - 1e-12)).any(axis=1)
+        kinked = np.any((weights > 1e-12) & (weights < 1 - 1e-12), axis=1)
         answers = self.followers.answers(found.w[:, : self.base.size], careful=True)
         several = np.bincount(answers.asked, minlength=len(found.w)) > 1
         note = BEST_OF_SEVERAL if len(self.system.leaders) == 1 else ONE_OF_SEVERAL
@@ -239,8 +247,8 @@ class _Stages:
         unknowns = unknowns[distinct(self.base, unknowns, np.full(len(unknowns), 1e-4))]
         if not len(unknowns):
             return []
-        error = np.full(len(unknowns), ROUGH_ERROR)
-        found = Found(self.system, self.system.anticipated(unknowns), error, np.ones(len(error), bool), error)
+        unknown = np.full(len(unknowns), np.nan)  # values alone placed them, so there is no last step
+        found = Found(self.system, self.system.anticipated(unknowns), unknown, np.ones(len(unknown), bool), unknown)
         return [_on_kink(point) for point in self._described(found)]
 
 

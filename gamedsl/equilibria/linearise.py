@@ -146,7 +146,7 @@ class Linear:
 
     def _magnitudes(self, lengths: np.ndarray) -> np.ndarray:
         """The size of the terms in each condition: |F| + |J| lengths, or an estimate of it."""
-        sizes = np.abs(_finite(self.values))
+        sizes, lengths = np.abs(_finite(self.values)), np.where(self.system.resting(self.w), 0.0, lengths)
         if self.matrix is not None:
             return sizes + np.einsum("bij,bj->bi", np.abs(self.matrix), lengths)
         # Signs that cancel hide what all players feel alike, and so leave the diagonal: a preconditioner.

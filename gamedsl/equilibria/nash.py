@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.equilibria import certify
-from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.conflicts import with_conflict
-from gamedsl.equilibria.corners import corner_points, has_corners, has_jumps
+from gamedsl.equilibria.corners import corner_points, has_corners, has_jumps, on_surfaces
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.judge import judged
 from gamedsl.equilibria.kinks import nash_system
@@ -15,55 +14,21 @@ from gamedsl.equilibria.linearise import is_small
 from gamedsl.equilibria.merge import distinct, thinned
 from gamedsl.equilibria.replies import reply_starts
 from gamedsl.equilibria.search import Found, attractors, including, polished, search, start_budget
-from gamedsl.equilibria.soften import softened, widths
 from gamedsl.equilibria.solution import Point, Solution, ranked
-from gamedsl.equilibria.starts import first_start
 from gamedsl.equilibria.supports import by_supports
-from gamedsl.language.check import Checked
 from gamedsl.model.game import Model
-from gamedsl.model.terms import Term
 
 CONTINUUM_SAMPLES = 32
 REPLY_ROUNDS = 3
 
 
 @np.errstate(all="ignore")
-def solve_nash(model: Model, seed: int, time_limit: float | None, hints: np.ndarray | None = None) -> Solution:
+def solve_nash(model: Model, seed: int, time_limit: float | None) -> Solution:
     system = nash_system(model)
-    if model.randoms and (chosen := widths(model, first_start(model, system.region))):
-        return _solve_softened(model, chosen, seed, hints)
-    return _solve(system, seed, time_limit, hints)
-
-
-def _solve_softened(model: Model, chosen: dict[Term, float], seed: int, hints: np.ndarray | None) -> Solution:
-    """The draws' effect may grow with the actions, so the widths are checked at the answer."""
-    for _ in range(2):
-        solution = _solve(nash_system(softened(model, chosen)), seed, None, hints)
-        better = widths(model, solution.points[0].z) if solution.points else {}
-        if all(0.5 <= width / chosen.get(term, width) <= 2 for term, width in better.items()):
-            break
-        chosen = chosen | better
-    note = "Kinks and jumps that move with a draw were smoothed, which adds a small bias that is not estimated."
-    # Whoever goes on from these points works with the game as it was written.
-    system = nash_system(model)
-    unknowns = system.prices.stop
-    points = tuple(
-        replace(
-            point,
-            w=np.append(point.w[:unknowns], system.lifted(point.z[None])[0, unknowns:]),
-            active=np.append(point.active[:unknowns], np.zeros(system.extra_count, int)),
-        )
-        for point in solution.points
-    )
-    return replace(solution, model=model, points=points, notes=(*solution.notes, note))
-
-
-def _solve(system: System, seed: int, time_limit: float | None, hints: np.ndarray | None) -> Solution:
-    model = system.model
     if listed := by_supports(system, time_limit):
         return listed
     structure = certify.structure(system)
-    found = search(system, seed, hints, thorough=not structure.unique, samples=CONTINUUM_SAMPLES)
+    found = search(system, seed, thorough=not structure.unique, samples=CONTINUUM_SAMPLES)
     missed, coverage = certify.cover(system, found, structure, time_limit)
     searched, found = found, including(system, found, missed)
     coverage = certify.confirmed(coverage, searched, missed, found)
@@ -79,8 +44,8 @@ def _solve(system: System, seed: int, time_limit: float | None, hints: np.ndarra
     return with_error_estimates(system, with_conflict(system, solution))
 
 
-def judge_nash(game: Checked, z: np.ndarray) -> list[Point | None]:
-    system = nash_system(game.model)
+def judge_nash(model: Model, z: np.ndarray) -> list[Point | None]:
+    system = nash_system(model)
     structure = certify.structure(system)
     found, rows = polished(system, z)
     points = certify.prove(system, judged(system, found, structure.convex), structure, None)
@@ -116,9 +81,8 @@ def _with_corners(found: Found, points: list[Point], seed: int) -> tuple[Found, 
     corners = corner_points(found, seed)
     if has_jumps(system) and not corners.capped:
         # Across a jump a blend of slopes means nothing, so only the sieve can tell what lies on a continuum.
-        kept = np.array(
-            [point.isolated and (point.verdict != "stationary" or not point.on_kink) for point in points], bool
-        )
+        beaten = np.array([point.verdict == "stationary" for point in points], bool)
+        kept = found.isolated & ~(beaten & on_surfaces(system, found.w))
         found, points = found.take(kept), [point for point, keep in zip(points, kept, strict=True) if keep]
     standing = np.array([point.verdict != "stationary" for point in points], bool)
     both = found.take(standing).joined(corners)

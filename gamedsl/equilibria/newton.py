@@ -101,8 +101,9 @@ class _Run:
         step = found.target - w
         distance = np.abs(step)
         size = (distance / units.lengths).max(axis=1)
-        own_size = np.abs(w)
+        own_size, extras = np.abs(w), self.system.extras
         own_size[:, actions.stop :] = units.lengths[:, actions.stop :]
+        own_size[:, extras] *= w[:, extras] != 0  # at 0 their length is a mere guess
         exact = (distance <= EXACT_STEP * own_size + NEGLIGIBLE**2).all(axis=1)
         small = (distance <= NOISY_STEP * units.lengths + NEGLIGIBLE).all(axis=1)
         noise = (distance <= EXACT_STEP * own_size) | (

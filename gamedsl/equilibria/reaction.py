@@ -53,7 +53,8 @@ class Followers:
         self.system, self.base, self.rng = system, system.base, rng
         self.convex = bool(structure(system.model).convex[system.followers].all())
         self.tries = int(np.clip(start_budget(self.base) // 2, 1, TRIES))
-        self.several = self.misleading = self.stubborn = False
+        self.several = self.misleading = False
+        self.stubborn = self.convex and not system.functions.rows  # then an answer that is missing is Newton's fault
         self.seen = np.zeros((0, self.base.size))  # first-order answers, as starts on other branches
 
     def answers(self, w: np.ndarray, careful: bool = False) -> Answers:
@@ -106,13 +107,13 @@ class Followers:
                 break
             replies = self.replies(pending.w)
             gaining = replies.gain > 0
-            content = genuine & ~gaining.any(axis=1)
+            content = genuine & ~np.any(gaining, axis=1)
             kept.append(_taken(pending, content))
             self.misleading |= bool((genuine & ~content).any() or (repair and content.any()))
             # Players who all jump at once can chase each other, so after the first round only one of a few does.
             if repair and gaining.shape[1] <= 2 * REPAIRS:
                 gaining &= replies.gain == replies.gain.max(axis=1, keepdims=True)
-            rows = gaining.any(axis=1) & ~replies.unbounded.any(axis=1) & (repair < REPAIRS)
+            rows = np.any(gaining, axis=1) & ~replies.unbounded.any(axis=1) & (repair < REPAIRS)
             pending = self._moved(_taken(pending, rows), replies.own[rows], self.base.by_player.spread(gaining[rows]))
             genuine = np.ones(len(pending.w), bool)
         return self._distinct(_joined(_taken(found, np.zeros(0, int)), *kept))

@@ -50,8 +50,9 @@ class Found:
         return replace(self, w=self.w[rows], error=self.error[rows], isolated=self.isolated[rows], blur=self.blur[rows])
 
     def joined(self, other: "Found") -> "Found":
-        names = ("w", "error", "isolated", "blur")
-        return replace(self, **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names})
+        pairs = (self.w, other.w), (self.error, other.error), (self.isolated, other.isolated), (self.blur, other.blur)
+        w, error, isolated, blur = map(np.concatenate, pairs)
+        return replace(self, w=w, error=error, isolated=isolated, blur=blur)
 
     def with_cap(self, note: str) -> "Found":
         return replace(self, capped=True, notes=tuple(dict.fromkeys([*self.notes, note])))
@@ -64,9 +65,7 @@ def start_budget(system: System) -> int:
 
 
 @np.errstate(all="ignore")
-def search(
-    system: System, seed: int = 0, hints: np.ndarray | None = None, thorough: bool = True, samples: int = 6
-) -> Found:
+def search(system: System, seed: int = 0, thorough: bool = True, samples: int = 6) -> Found:
     """Rounds of starts go on while they find new points. Unless `thorough`, the first point found is enough."""
     rng, count = np.random.default_rng(seed), start_budget(system)
     found, system.allowance = Found.nothing(system, samples), max(SEARCH_ALLOWANCE, 400.0 * system.work)
@@ -75,8 +74,7 @@ def search(
         if (first.converged & ~first.flat).all():
             found = replace(found, w=first.w, error=first.error, isolated=np.ones(1, bool), blur=30 * first.error)
             return found.take(in_region(system, found.z))
-    begun = system.lifted(np.vstack([starts(system, count, rng), *([] if hints is None else [hints])]), rng)
-    found = including(system, found, begun, hasty=hints is None)
+    found = including(system, found, system.lifted(starts(system, count, rng), rng), hasty=True)
     if not len(found.w) or (thorough and count < FIRST_STARTS and is_small(system)):
         found = attractors(found, rng)
     if (len(found.w) and not thorough) or (len(found.w) <= 1 and not is_small(system)):
@@ -165,7 +163,7 @@ def _examined(found: Found, roots: Roots) -> tuple[Found, np.ndarray]:
 
 def in_region(system: System, z: np.ndarray) -> np.ndarray:
     lower, upper = system.region
-    return ((z >= lower - 1e-9 * np.abs(lower)) & (z <= upper + 1e-9 * np.abs(upper))).all(axis=1)
+    return np.all((z >= lower - 1e-9 * np.abs(lower)) & (z <= upper + 1e-9 * np.abs(upper)), axis=1)
 
 
 def within_limits(found: Found) -> Found:

@@ -52,7 +52,7 @@ class Point(Outcome):
     verdict: Verdict
     stability: Stability
     eigenvalues: np.ndarray
-    residual: float  # the last Newton step, relative to the size of the actions
+    residual: float  # the last Newton step, relative to the size of the actions; NaN if values alone placed the point
     proved: bool = False
     isolated: bool = True
     deviation: Deviation | None = None

@@ -10,6 +10,7 @@ from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.kinks import nash_system
 from gamedsl.equilibria.nash import judge_nash, solve_nash
 from gamedsl.equilibria.search import Found, search
+from gamedsl.equilibria.soften import solve_softened
 from gamedsl.equilibria.solution import Point, Solution
 from gamedsl.errors import GameError
 from gamedsl.language.check import Checked
@@ -18,8 +19,8 @@ from gamedsl.model.game import Model
 
 @dataclass(frozen=True)
 class Concept:
-    solve: Callable[[Checked, int, float | None], Solution]
-    judge: Callable[[Checked, np.ndarray], list[Point | None]]
+    solve: Callable[[Model, int, float | None], Solution]
+    judge: Callable[[Model, np.ndarray], list[Point | None]]
     system: Callable[[Model], System]
 
 
@@ -28,12 +29,12 @@ def _concept(model: Model) -> Concept:
     if model.concept == "conjectural":
         from gamedsl.equilibria import conjectural
 
-        return Concept(conjectural.solve_conjectural, conjectural.judge_conjectural, conjectural.conjectural_system)
+        return Concept(conjectural.solve_conjectural, conjectural.judge_conjectural, conjectural.Conjecturing)
     if model.concept == "stackelberg":
         from gamedsl.equilibria import leaders
 
-        return Concept(leaders.solve_leaders, leaders.judge_leaders, leaders.leader_system)
-    return Concept(lambda game, seed, time_limit: solve_nash(game.model, seed, time_limit), judge_nash, nash_system)
+        return Concept(leaders.solve_leaders, leaders.judge_leaders, leaders.Anticipating)
+    return Concept(solve_nash, judge_nash, nash_system)
 
 
 def solve(
@@ -41,7 +42,8 @@ def solve(
 ) -> Solution:
     """`time_limit` raises the budget of the proofs and of the closed forms, in seconds."""
     check_options(time_limit, seed, exact=exact, sensitivity=sensitivity)
-    solution = _concept(game.model).solve(game, seed, time_limit)
+    concept = _concept(game.model)
+    solution = solve_softened(game.model, lambda model: concept.solve(model, seed, time_limit), concept.system)
     if exact:
         from gamedsl.equilibria.exact import with_closed_forms
 
@@ -65,7 +67,7 @@ def stationary_points(game: Checked, seed: int = 0) -> Found:
 
 def judge(game: Checked, z: np.ndarray) -> list[Point | None]:
     """For each row of actions, the judged point that Newton reaches from it, or None if it reaches none nearby."""
-    return _concept(game.model).judge(game, np.asarray(z, float))
+    return _concept(game.model).judge(game.model, np.asarray(z, float))
 
 
 def check_options(time_limit: Any, seed: Any, **switches: Any) -> None:

@@ -74,7 +74,7 @@ def reduced_jacobians(linear: Linear) -> Iterator[tuple[np.ndarray, np.ndarray |
         if linear.matrix is not None:
             matrices = linear.matrix[np.ix_(rows, kept, kept)]
         elif len(kept) <= FULL_SPECTRUM and len(kept) * system.work <= ASSEMBLY_WORK:
-            matrices = np.array([linear.block(row, kept) for row in rows])
+            matrices = np.array([linear.block(row, kept) for row in rows.tolist()])
         else:
             yield rows, None
             continue

@@ -98,7 +98,7 @@ class _Arrays:
         xp = SimpleNamespace(**{name: getattr(np, name) for name in moves})
         xp.einsum, xp.matmul, xp.rint = self.einsum, self.matmul, self.positions
         reductions = {"sum": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
-        special = {
+        special: dict[str, Callable[..., Any]] = {
             **ops,
             **{name: partial(self.reduced, pairwise) for name, pairwise in reductions.items()},
             "pi": lambda: ops["number"](math.pi),
@@ -187,7 +187,7 @@ class Expansion:
         by_row = {row: gap for _, row, gap in self.faced}
         return self.at_rest([by_row[row] for row in range(len(self.prices))])
 
-    def lagrangian(self, player: int, prices: Sequence[Node], weight: Node) -> Node:
+    def lagrangian(self, player: int, prices: Sequence[Node] | np.ndarray, weight: Node) -> Node:
         terms = (prices[row] * gap for holder, row, gap in self.faced if holder == player)
         return sum(terms, weight * self.costs[player])
 

@@ -188,7 +188,7 @@ class Tails:
 
     def least_radius(self, is_clear: Array, repeats: int = 1) -> np.ndarray:
         """For each repeat, the least radius at which every patch is clear; NaN if there is none."""
-        clear = np.broadcast_to(is_clear, repeats * self.rows).reshape(repeats, len(RADII), -1).all(axis=2)
+        clear = np.all(np.broadcast_to(is_clear, repeats * self.rows).reshape(repeats, len(RADII), -1), axis=2)
         return np.where(clear.any(axis=1), RADII[clear.argmax(axis=1)], np.nan)
 
 

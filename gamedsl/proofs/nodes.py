@@ -1,7 +1,7 @@
 """Calculus on the scalar nodes from which tapes are made."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 
@@ -54,7 +54,7 @@ def ancestors(outputs: Sequence[Node]) -> list[Node]:
     return sorted(found, key=lambda node: node.position)
 
 
-def jacobian(graph: Graph, outputs: Sequence[Node], variables: Sequence[Node]) -> list[list[Node]]:
+def jacobian(graph: Graph, outputs: Sequence[Node], variables: Iterable[Node]) -> list[list[Node]]:
     """Entry [i][j] is the derivative of output i in variable j. At a kink its enclosure holds both one-sided slopes."""
     order, columns = ancestors(outputs), []
     for variable in variables:

@@ -166,7 +166,7 @@ class _Paver:
         allowed = FINEST * (np.abs(self.known) + NEAR_ZERO * self.scale[actions])
         holds = overlaps(specks[:, None, actions], Interval(self.known - allowed, self.known + allowed))
         self.is_speck |= holds.any(axis=0)
-        return holds.any(axis=1)
+        return np.any(holds, axis=1)
 
     def _record(self, roots: Batch, basins: Interval) -> None:
         may_hold, is_trusted, is_regular = self._examine(roots)
@@ -201,7 +201,7 @@ def _is_converging(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Whether a step has halved every coarse width of a box; or, once all are fine, any that is above rounding."""
     has_halved = after < before / 2
     is_fine = np.all(after <= FINEST, axis=1)
-    refines = np.any((has_halved & (before > ROUNDING / 64)) | (before > FINEST), axis=1)
+    refines: np.ndarray = np.any((has_halved & (before > ROUNDING / 64)) | (before > FINEST), axis=1)
     return np.where(is_fine, refines, np.all(has_halved | (after <= FINEST), axis=1))
 
 

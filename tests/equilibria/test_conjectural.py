@@ -102,3 +102,10 @@ def test_a_conjecture_in_logits_rests_where_learning_does():
 def test_a_step_size_is_asked_for():
     with pytest.raises(gamedsl.GameError, match="step size"):
         solved(DUOPOLY.format(24) + "conjecture a: gradient")
+
+
+def test_a_kink_that_moves_with_a_draw_is_smoothed():
+    game = """random demand ~ uniform(0, 100);player a: x >= 0;player b: y >= 0;conjecture a: slope(1)
+    payoff a = 4*min(x, demand) - x*y/75;cost b = (y - x)^2"""
+    (point,) = gamedsl.parse(game.replace(";", "\n")).solve().points
+    assert point.z == pytest.approx([60, 60], rel=1e-4)  # 4·(1 − x/100) = 2x/75

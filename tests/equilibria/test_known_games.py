@@ -182,3 +182,11 @@ def test_a_jump_that_moves_with_a_draw_has_the_slope_of_its_density():
 def test_bad_options_are_refused(case, option):
     with pytest.raises(gamedsl.GameError):
         case("duopoly").solve(**option)
+
+
+def test_ties_in_a_price_war_are_not_listed_one_by_one():
+    game = """player firm[i in 1..2]: p[i] in [0, 10]
+    payoff firm[i] = (p[i] - 2)*(1 if 2*p[i] < sum(p) else 0.5 if 2*p[i] == sum(p) else 0)"""
+    (point,) = gamedsl.parse(game).solve().points
+    assert point.verdict == "equilibrium"
+    assert point.z == pytest.approx([2, 2])

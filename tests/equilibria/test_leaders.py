@@ -170,3 +170,34 @@ def test_linear_bilevel_programs_against_every_piece(seed):
         pieces.append(linprog(np.r_[a, b, np.zeros(4)], -forces, offsets, forces[free], -offsets[free], bounds))
     best = min(piece.fun for piece in pieces if piece.success)
     assert the_equilibrium(LINEAR, a=a, b=b, d=d, A=A, B=B, r=r).objectives["top"] == pytest.approx(best, abs=1e-6)
+
+
+def actions_by_verdict(text, **params):
+    points = gamedsl.parse(text.replace(";", "\n"), **params).solve().points
+    return [(point.verdict, pytest.approx(point.z.tolist(), rel=1e-6, abs=1e-12)) for point in points]
+
+
+@pytest.mark.parametrize("power", [2, 3])
+def test_double_markup_has_no_point_on_the_pole_or_in_the_fading_far_field(power):
+    game = "param e = 2;player m: w >= 0;player r: p >= 0;payoff m = (w - 1)*p^-e;payoff r = (p - w)*p^-e;leader m"
+    markup = power / (power - 1)
+    assert actions_by_verdict(game, e=power) == [("equilibrium", [markup, markup**2])]
+
+
+@pytest.mark.parametrize(("size", "stake"), [(1e6, 1e-14), (1e-6, 1e8)])
+def test_the_followers_stakes_do_not_matter(size, stake):
+    game = """param size = 1;param stake = 1;player a: x >= 0;player b: q >= 0;let margin = 1 - (x + q)/size
+    payoff a = margin*x;payoff b = stake*margin*q;leader a"""
+    best, *others = actions_by_verdict(game, size=size, stake=stake)
+    assert best == ("equilibrium", [size / 2, size / 4])
+    assert all(other == ("stationary", [size, 0]) for other in others)
+
+
+def test_a_follower_with_no_curvature_on_its_bound_still_answers():
+    game = "player g: t in [0, 1];player h: e in [0, 1];payoff g = t*e;payoff h = (1 - t)*e - e^3/3;leader g"
+    assert actions_by_verdict(game) == [("equilibrium", [2 / 3, 3**-0.5]), ("stationary", [1, 0])]
+
+
+def test_an_optimum_on_a_jump_claims_no_residual():
+    (point,) = gamedsl.parse(FEE).solve().equilibria
+    assert point.to_dict()["residual"] is None
