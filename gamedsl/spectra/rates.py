@@ -33,6 +33,9 @@ def tau_star(jacobian: np.ndarray, second: np.ndarray) -> float | None:
     Stability changes only at roots of det(J₀⊕J₀ + τ J₁⊕J₁), where diag(I, τI) J = J₀ + τJ₁. Rounding makes false roots
     out of the many at 0 and ∞, so the roots only say where to look, and the eigenvalues between them decide.
     """
+    curvatures = np.linalg.eigvalsh(jacobian + jacobian.T)
+    if curvatures[0] > ROUNDING * curvatures[-1]:  # then xᵀ diag(I, I/τ) x is a Lyapunov function, whatever τ is
+        return 0.0
     slow, fast = jacobian * ~second[:, None], jacobian * second[:, None]
     unit = _natural_ratio(jacobian, second)
 

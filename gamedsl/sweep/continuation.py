@@ -169,7 +169,9 @@ def _step(node: Node, length: float) -> tuple[Node, list[Happening]]:
 def _next_length(start: Node, end: Node, length: float) -> float:
     """Steps slow down where a quantity heads for zero, so that none can dip below it and return unseen."""
     before, after = (np.concatenate([real_parts(n), n.margins.ravel(), [climb(n)]]) for n in (start, end))
-    longest = min(LONGEST_STEP, length * (2 if end.cosine(start.tangent) > np.sqrt(STRAIGHT) else 1))
+    # Where many unknowns move together, a long step changes each only a little.
+    fastest = min(1, 2 * np.abs(end.tangent / end.scale).max())
+    longest = min(LONGEST_STEP / fastest, length * (2 if end.cosine(start.tangent) > np.sqrt(STRAIGHT) else 1))
     if len(before) != len(after):
         return longest
     closing = np.isfinite(before) & (np.sign(before) * np.sign(after) > 0) & (np.abs(after) < np.abs(before))

@@ -7,7 +7,6 @@ import numpy as np
 from gamedsl import limits
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.linearise import is_dense
-from gamedsl.equilibria.solve import judge  # noqa
 from gamedsl.equilibria.stability import stability_of
 from gamedsl.sweep.axes import Axis, Grid
 from gamedsl.sweep.cells import in_search, outcome_of, values_at, varied_params

@@ -82,3 +82,11 @@ def test_branches_solve_the_conditions_and_show_stability(case):
     assert (x**3 - x)[1:-1] == pytest.approx(branch.values[1:-1], abs=1e-9)
     assert sorted(branch.values[[0, -1]]) == pytest.approx([-1, 1])
     assert list(branch.stability) == list(np.where(3 * middles**2 > 1, "stable", "unstable"))
+
+
+def test_many_unknowns_that_move_together_take_no_more_steps():
+    text = "param n = 4\nparam c = 0\nplayer a[i in 1..n]: x[i] <= 1 + i\ncost a[i] = (x[i] - c)^2"
+    few, many = (gamedsl.parse(text, n=n).sweep(c=(0, 2.5), points=2) for n in (4, 64))
+    assert [event.params["c"] for event in many.events] == pytest.approx([2])
+    steps = [sum(len(branch.values) for branch in sweep.branches) for sweep in (few, many)]
+    assert steps[1] < 1.5 * steps[0]
