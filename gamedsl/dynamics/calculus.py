@@ -166,6 +166,18 @@ class Point:
         return lambda weights: pull(weights)[0]
 
 
+class Unblocked(Point):
+    """A point whose g leaves out what bounds and simplices absorb, and so is 0 at every equilibrium."""
+
+    @cached_property
+    def whole_g(self) -> Array:
+        return self.own_gradient(self.x, self.x)
+
+    @cached_property
+    def g(self) -> Array:
+        return self.landscape.coordinates.unblocked(self.whole_g, self.x, self.params)
+
+
 def indicator(mask: Array) -> Array:
     return jnp.asarray(mask, float)
 

@@ -31,6 +31,10 @@ class Coordinates:
     def in_simplex(self) -> np.ndarray:
         return self._entries(lambda action: action.simplex)
 
+    @property
+    def is_limited(self) -> bool:
+        return bool(self._limited.any())
+
     def actions(self, x: Array, params: Params, backend: Backend = JAX) -> Array:
         def action(of: Action, logits: Array, lower: Array, upper: Array) -> Array:
             if of.simplex:
@@ -64,7 +68,7 @@ class Coordinates:
 
     def project(self, x: Array, params: Params) -> Array:
         """The nearest point of the boxes and simplices."""
-        if not self._limited.any():
+        if not self.is_limited:
             return x
         lower, upper = (self.model.unflatten(bound) for bound in self.model.bounds(params, JAX))
 
@@ -79,26 +83,20 @@ class Coordinates:
 
     def held(self, x: Array, params: Params) -> Array:
         """Which entries are at a bound, or past it."""
-        if not self._limited.any():
+        if not self.is_limited:
             return np.zeros(self.model.size, bool)
         lower, upper = self.bounds(params)
         return (x <= lower) | (x >= upper)
 
     def tangent(self, u: Array, free: Array, backend: Backend = JAX) -> Array:
         """The part of u that moves only free entries and keeps each simplex's sum (in logits too: it means nothing)."""
-        xp = backend.xp
-        u = xp.where(free, u, 0.0)
-        if not self.model.simplices:
-            return u
-        moving = self.model.unflatten(xp.asarray(free, float))
+        return backend.xp.where(free, self._centred(u, free, backend), 0.0)
 
-        def centred(action: Action, values: Array) -> Array:
-            if not action.simplex:
-                return values
-            count = xp.maximum(moving[action.name].sum(axis=-1, keepdims=True), 1)
-            return values - moving[action.name] * values.sum(axis=-1, keepdims=True) / count
-
-        return self._by_action(centred, u, backend)
+    def unblocked(self, g: Array, x: Array, params: Params) -> Array:
+        """The part of a gradient that a step from x can follow. It is 0 just where the first-order conditions hold."""
+        lower, upper = self.bounds(params)
+        tilt = self._centred(g, x > lower, JAX)
+        return self.tangent(g, ~(((x <= lower) & (tilt > 0)) | ((x >= upper) & (tilt < 0))))
 
     def shares(self, x: np.ndarray) -> np.ndarray:
         """Where each entry in logits lies between its bounds, from 0 to 1."""
@@ -117,6 +115,22 @@ class Coordinates:
     def _limited(self) -> np.ndarray:
         """Whether each entry has a lower bound, and whether it has an upper one."""
         return np.isfinite(self.bounds(self.model.params, NUMPY))
+
+    def _centred(self, u: Array, among: Array, backend: Backend) -> Array:
+        """u, less the mean of some of each simplex's entries."""
+        if not self.model.simplices:
+            return u
+        xp, counted = backend.xp, self.model.unflatten(among)
+
+        def centred(action: Action, values: Array) -> Array:
+            if not action.simplex:
+                return values
+            total, count = (
+                xp.where(counted[action.name], part, 0).sum(axis=-1, keepdims=True) for part in (values, 1.0)
+            )
+            return values - total / xp.maximum(count, 1)
+
+        return self._by_action(centred, u, backend)
 
     def _has_logits(self, action: Action) -> bool:
         return self.logits and action.logits

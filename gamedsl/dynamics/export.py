@@ -95,6 +95,8 @@ def _rule_source(learner: Learner) -> str | None:
     has_calculus = any(part.op in ("grad", "fixed") for term in (*terms, *model.objectives) for part in walk(term))
     if learner.rows or learner.scheduled or learner.is_random or learner.rule.jumps or has_calculus:
         return None
+    if learner.rule.mixes and learner.coordinates.is_limited:
+        return None
     functions, sources = [learner.rule.direction], []
     for function in functions:
         if getattr(rules, function.__name__, None) is not function:

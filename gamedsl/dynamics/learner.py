@@ -15,7 +15,7 @@ from jax.flatten_util import ravel_pytree
 
 from gamedsl.compiler.lower import Params
 from gamedsl.compiler.sampling import fresh
-from gamedsl.dynamics.calculus import Landscape, Point
+from gamedsl.dynamics.calculus import Landscape, Point, Unblocked
 from gamedsl.dynamics.conjectures import uses_rate
 from gamedsl.dynamics.coordinates import Coordinates
 from gamedsl.dynamics.rules import Rule
@@ -139,6 +139,9 @@ class Learner:
             arguments["alpha"] = jnp.where(jnp.isnan(arguments["alpha"]), rates, arguments["alpha"])
         if self.rule.memory:
             return self.rule.direction(point, rates, memory, **arguments)
+        if self.rule.mixes and self.coordinates.is_limited:
+            free = Unblocked(self.landscape, point.x, point.params, point.multipliers)
+            return self.rule.direction(free, rates, **arguments) + (free.whole_g - free.g), None
         return self.rule.direction(point, rates, **arguments), None
 
     def _rates(self, setting: Setting, clock: Array) -> Array:

@@ -24,6 +24,7 @@ UNLIKE_SCALES = 100  # players whose slopes differ by more than this get their o
 LINEARISED_UP_TO = 200
 ADAM_RATE, RANDOM_ADAM_RATE = 0.02, 0.002
 DECAY = 0.01
+STEEP = 100  # times the slope at ordinary starts
 ON_ITS_WAY = 0.2  # the score of a trial in which v fell a hundredfold
 
 
@@ -32,7 +33,7 @@ def with_default_rate(learner: Learner, setting: Setting, x: np.ndarray) -> Sett
     missing = missing_rates(learner, setting)
     if not missing.any():
         return setting
-    x = x[: int(np.clip(TRIAL_WORK // (TRIAL_STEPS[1] * work(learner.model)), 1, MOST_TRIAL_STARTS))]
+    x = _first_few(learner, x)
     with progress.listening(None), np.errstate(all="ignore"):
         field = _Field(Engine(learner, setting), missing)
         weights = missing * (1.0 if learner.adam else field.weights(x))
@@ -44,6 +45,18 @@ def with_default_rate(learner: Learner, setting: Setting, x: np.ndarray) -> Sett
             rung = min(trials.safe(suggested - 2), _rung(field.spiralling_rate(x[0], weights)))
     decays = learner.is_random and missing.all() and not learner.adam
     return setting._replace(rate=trials.rates(rung), decay=np.float64(DECAY * decays))
+
+
+def is_steep(learner: Learner, setting: Setting, x: np.ndarray, ordinary: np.ndarray) -> bool:
+    """Whether a rate that is safe at x, which may lie beside a pole, would be far too slow at the ordinary points."""
+    field = _Field(Engine(learner, setting), missing_rates(learner, setting))
+    with np.errstate(all="ignore"):
+        here, there = (field.largest_slope(_first_few(learner, rows), field.moving) for rows in (x, ordinary))
+    return here > STEEP * there
+
+
+def _first_few(learner: Learner, x: np.ndarray) -> np.ndarray:
+    return x[: int(np.clip(TRIAL_WORK // (TRIAL_STEPS[1] * work(learner.model)), 1, MOST_TRIAL_STARTS))]
 
 
 def _rate(rung: int) -> float:

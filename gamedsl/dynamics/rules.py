@@ -32,7 +32,7 @@ class Rule:
     defaults: Mapping[str, float | None] = field(default_factory=dict)  # None: the argument must be given
     memory: Callable[[Model], Any] | None = None
     uses_rate: bool = False  # v depends on the rates whatever its arguments are
-    mixes: bool = False  # v is 0 where g is, but mixes its entries, which need not be 0 at a bound
+    mixes: bool = False  # v mixes the entries of g, so it is given only the part of g that no bound absorbs
     jumps: bool = False  # x⁺ = x − v, with no rate
 
 

@@ -1,6 +1,7 @@
 """Linear systems given by their products: solved densely while their blocks are small, and by Krylov methods above."""
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -55,13 +56,14 @@ def _krylov(operator: Operator, size: int, positive: bool) -> Operator:
 
     # What the operator computes on first use must be traced outside the solver's loop.
     tolerance = 1e4 * float(jnp.finfo(operator(jnp.zeros(size)).dtype).eps)
+    restarted = partial(gmres, solve_method="incremental", restart=KRYLOV_RESTART, maxiter=KRYLOV_RESTARTS)
+    method: Callable[..., tuple[Array, Array]] = cg if positive else restarted
 
     def solve(product: Operator, right: Array) -> Array:
         # The solvers' absolute thresholds suit a right-hand side of size 1.
         scale = jnp.where(jnp.any(right != 0), jnp.abs(right).max(), 1)
-        if positive:
-            return scale * cg(product, right / scale, tol=tolerance)[0]
-        limits = {"restart": KRYLOV_RESTART, "maxiter": KRYLOV_RESTARTS}
-        return scale * gmres(product, right / scale, tol=tolerance, solve_method="incremental", **limits)[0]
+        found = scale * method(product, right / scale, tol=tolerance)[0]
+        # They stop at their caps without a word. NaN ends the run, as a singular dense system does.
+        return jnp.where(jnp.abs(product(found) - right).max() <= tolerance**0.5 * scale, found, jnp.nan)
 
     return lambda right: jax.lax.custom_linear_solve(operator, right, solve, solve)

@@ -82,7 +82,7 @@ def _client(scheduler: Any, stack: ExitStack) -> Any:
     try:
         import distributed
     except ImportError:
-        remedy = "Install it with `pip install 'gamedsl[cluster]'`, or leave `--scheduler` out."
+        remedy = "Install it with `pip install 'dask[distributed]'`, or leave `--scheduler` out."
         raise GameError("`--scheduler` needs dask.distributed", remedy=remedy) from None
     if isinstance(scheduler, distributed.Client):
         return scheduler

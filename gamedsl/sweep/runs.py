@@ -13,6 +13,7 @@ from gamedsl import limits, progress
 from gamedsl.dynamics.calls import learner_for
 from gamedsl.dynamics.driver import Ended, drive
 from gamedsl.dynamics.learner import Learner, Setting
+from gamedsl.dynamics.pace import Paced
 from gamedsl.dynamics.run import Plan, plan, run
 from gamedsl.dynamics.runs import RuleRuns, Runs
 from gamedsl.dynamics.stepper import is_pair
@@ -122,7 +123,8 @@ class _Runner:
             return Piece(settled.setting, x[rows % len(x)], {"steps": settled.steps, "tol": settled.tol, **own})
 
         given = {name: self.options[name] for name in ("rate", "optimizer", "noise") if name in self.options}
-        work = partial(_remotely, Portable.of(game), rule, given) if self.is_remote else partial(_run, settled.learner)
+        remotely = partial(_remotely, Portable.of(game), rule, given, isinstance(settled.learner, Paced))
+        work = remotely if self.is_remote else partial(_run, settled.learner)
         parts: list[Ended] = []
         for ended in self.mapped(work, map(piece, range(0, total, width))):
             if ended.interrupted:
@@ -137,8 +139,9 @@ def _run(learner: Learner, piece: Piece) -> Ended:
     return drive(learner, piece.setting, piece.x, **piece.options)
 
 
-def _remotely(game: Portable, rule: str, options: dict[str, Any], piece: Piece) -> Ended:
-    return _run(learner_for(game.game, rule, draws=True, **options)[0], piece)
+def _remotely(game: Portable, rule: str, options: dict[str, Any], is_paced: bool, piece: Piece) -> Ended:
+    learner = learner_for(game.game, rule, draws=True, **options)[0]
+    return _run(Paced.of(learner) if is_paced else learner, piece)
 
 
 def _changes_plan(model: Model, grid: Grid, call: str) -> bool:

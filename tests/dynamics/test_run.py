@@ -178,3 +178,33 @@ def test_the_users_own_pair_runs_beside_ours(spiral):
 def test_a_bad_call_says_what_is_wrong(spiral, options, message):
     with pytest.raises(gamedsl.GameError, match=message):
         spiral.with_params(damping=1).run(**options)
+
+
+@pytest.mark.parametrize("rule", ["lookahead", "sos", "sga", "consensus", "cgd"])
+def test_corrections_keep_an_equilibrium_on_bounds(rule):
+    """The third column is dominated, and the other two make each player's payoffs equal. z would like to be 2."""
+    game = gamedsl.parse("""
+        player row: p in simplex(2)
+        player col: q in simplex(3), z in [0, 1]
+        let f = p @ [[3, -1, -5], [-2, 1, -4]] @ q - (z - 2)^2 + (z - 1)*p[1]/2
+        cost row = f
+        payoff col = f
+    """)
+    run = game.run(rule, rate=0.05)[0]
+    assert run.status == "converged"
+    assert np.hstack(list(run.actions.values())) == pytest.approx([3 / 7, 4 / 7, 2 / 7, 5 / 7, 0, 1], abs=1e-6)
+
+
+def test_a_start_beside_a_pole_converges_by_default():
+    contest = gamedsl.parse("player a[i in 1..2]: x[i] >= 0\npayoff a[i] = x[i]/sum(x) - x[i]")
+    runs = contest.run(starts={"x": [[1e-8, 1e-8], [1e-4, 1e-5], [1, 2]]})
+    assert set(runs.status) == {"converged"}
+    assert runs.actions["x"] == pytest.approx(0.25, abs=1e-6)
+
+
+def test_a_system_that_krylov_methods_cannot_solve_gives_no_step():
+    """I + J_o α is singular at α = 1, and g is not in its range."""
+    game = gamedsl.parse("player a: x in R^60\nplayer b: y in R^60\ncost a = dot(x, y) + sum(x)\ncost b = dot(x, y)")
+    singular, regular = game.run(["cgd(alpha=1)", "cgd(alpha=0.5)"], rate=1, steps=1, tol=0, start={"x": 0, "y": 0})
+    assert singular.status == "diverged"
+    assert regular.actions["x"] == pytest.approx(-4 / 3)

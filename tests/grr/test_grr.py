@@ -91,3 +91,11 @@ def test_a_part_can_be_replaced_and_the_answer_repeats():
 def test_bad_options_are_refused(options, words):
     with pytest.raises(gamedsl.GameError, match=words):
         gamedsl.parse(WELLS).grr(**options)
+
+
+def test_lola_finds_both_modes_without_calling_its_slow_creep_a_solution():
+    tree = gamedsl.load(CASES / "ipd.game").grr(rule="taylor_lola(alpha=25)", rides=64)
+    losses = np.array([[*solution.objectives.values()] for solution in tree.solutions])
+    assert np.abs(losses - 1).max(axis=1).min() < 0.01 and np.abs(losses - 2).max(axis=1).min() < 0.01
+    assert np.all(np.abs(losses[:, None] - losses).max(axis=2) + np.eye(len(losses)) > 0.02)
+    assert not tree.cycles
