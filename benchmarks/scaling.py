@@ -2,14 +2,18 @@
 
     python benchmarks/scaling.py [GAME …]
 
-For the command line: whole processes, with an empty cache and again. For the REPL and the API: one session with an empty
-cache, each command once and again.
+A game that is named goes through all three routes. With no names, all games do, one route each in turn.
+For the command line: whole processes, with an empty cache and again. For the REPL and the API: one session with an
+empty cache, each command once and again. A command that fails, or takes longer than the limit, says so in its cell.
 """
 
+import itertools
 import json
+import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +22,7 @@ from timing import GAMEDSL, process, seconds
 import gamedsl
 
 FOLDER = Path(__file__).parent / "games"
-LIMIT = 120
+LIMIT = 12
 COMMANDS = {
     "check": [],
     "show": [],
@@ -40,54 +44,91 @@ CALLS = {
 }
 
 
-def twice(call):
-    return [seconds(call), seconds(call)]
+def cell(call):
+    try:
+        return f"{seconds(call):.2f}/{seconds(call):.2f}"
+    except subprocess.TimeoutExpired:
+        return f"over {LIMIT}"
+    except subprocess.CalledProcessError as error:
+        return "refused" if error.returncode == 2 else "FAILED"
+    except gamedsl.GameError:
+        return "refused"
+    except Exception as error:
+        print(repr(error), file=sys.stderr)
+        return "FAILED"
+
+
+def limited(call, *arguments):
+    def expire(*_):
+        raise subprocess.TimeoutExpired(call, LIMIT)
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.alarm(LIMIT)
+    try:
+        call(*arguments)
+    finally:
+        signal.alarm(0)
 
 
 def command_line(path, size):
-    times = {}
     for name, options in COMMANDS.items():
         with tempfile.TemporaryDirectory() as cache:
-            times[name] = twice(partial(process, [*GAMEDSL, name, path, "--set", f"n={size}", *options], cache, LIMIT))
-    return times
+            yield name, cell(partial(process, [*GAMEDSL, name, path, "--set", f"n={size}", *options], cache, LIMIT))
 
 
 def api(path, size):
     game = gamedsl.load(path, n=size)
-    return {name: twice(partial(call, game)) for name, call in CALLS.items()}
+    for name, call in CALLS.items():
+        yield name, cell(partial(limited, call, game))
 
 
 def repl(path, size):
-    """Each line is followed by an expression, whose value shows that the line is done."""
-    command = [*GAMEDSL, "repl", path, "--set", f"n={size}"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as session:
+    command, session = [*GAMEDSL, "repl", path, "--set", f"n={size}"], None
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 
-        def ask(line):
-            print(f"{line}\n12000 + 345", file=session.stdin, flush=True)
-            next(reply for reply in session.stdout if reply.strip() == "12345")
+    def ask(line):
+        """The line is followed by an expression, whose value shows that the line is done."""
+        print(f"{line}\n12000 + 345", file=session.stdin, flush=True)
+        reply = "".join(iter(lambda: next(session.stdout), "12345\n"))
+        if "error: " in reply:
+            raise subprocess.CalledProcessError(1 if "a fault in gamedsl" in reply else 2, line)
 
-        ask("")
-        return {name: twice(partial(ask, " ".join([name, *options]))) for name, options in COMMANDS.items()}
+    with ExitStack() as sessions:
+        for name, options in COMMANDS.items():
+            if session is None:
+                session = sessions.enter_context(subprocess.Popen(command, text=True, **pipes))
+                ask("")
+            yield name, (times := cell(partial(limited, ask, " ".join([name, *options]))))
+            if "/" not in times:
+                session.kill()
+                session = None
 
 
-def in_new_process(route, path, size):
-    return json.loads(process([sys.executable, __file__, "--route", route, path, str(size)], limit=8 * LIMIT).output)
+ROUTES = {"command": command_line, "repl": repl, "api": api}
+
+
+def row(route, path, size):
+    """From a process of its own, with an empty cache."""
+    command = [sys.executable, __file__, "--route", route, str(path), str(size)]
+    try:
+        return json.loads(process(command, limit=3 * LIMIT * len(COMMANDS)).output)
+    except subprocess.SubprocessError:
+        return dict.fromkeys(COMMANDS, "FAILED")
 
 
 def main(names):
-    routes = {"command": command_line, "repl": partial(in_new_process, "repl"), "api": partial(in_new_process, "api")}
-    print(f"{'cold/warm seconds':<28}" + "".join(f"{name:>14}" for name in COMMANDS))
-    for path in [FOLDER / f"{name}.game" for name in names] or sorted(FOLDER.glob("*.game")):
+    named = itertools.product([FOLDER / f"{name}.game" for name in names], ROUTES)
+    print(f"{'cold/warm seconds':<28}" + "".join(f"{name:>12}" for name in COMMANDS))
+    for path, route in named if names else zip(sorted(FOLDER.glob("*.game")), itertools.cycle(reversed(ROUTES))):
         usual = int(gamedsl.load(path).params["n"])
-        for route, measure in routes.items():
-            for size in (usual, 10 * usual):
-                times = measure(str(path), size)
-                cells = ["{:.2f}/{:.2f}".format(*times[name]) if name in times else "" for name in COMMANDS]
-                print(f"{path.stem:<12}{route:<8}n={size:<6}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
+        for size in (usual, 10 * usual):
+            cells = row(route, path, size)
+            line = "".join(f"{cells.get(name, ''):>12}" for name in COMMANDS)
+            print(f"{path.stem:<12}{route:<8}n={size:<6}{line}", flush=True)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--route"]:
-        print(json.dumps({"api": api, "repl": repl}[sys.argv[2]](sys.argv[3], int(sys.argv[4]))))
+        print(json.dumps(dict(ROUTES[sys.argv[2]](sys.argv[3], int(sys.argv[4])))))
     else:
         main(sys.argv[1:])
