@@ -9,7 +9,7 @@ import numpy as np
 
 from gamedsl.compiler.cache import cached_tape
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.search import Found
+from gamedsl.equilibria.search import Found, including
 from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution
 from gamedsl.model.game import Model
 from gamedsl.proofs import structure as structures
@@ -37,9 +37,18 @@ def structure(system: System) -> Structure:
     return structures.structure(system.model)
 
 
+def cover(system: System, found: Found, shape: Structure, time_limit: float | None) -> tuple[Found, Coverage]:
+    """With the solutions that the search missed, and what is proved about any others."""
+    missed, coverage = _missed(system, found, shape, time_limit)
+    known, found = len(found.w), including(system, found, missed)
+    if coverage.complete and len(found.w) == known + len(missed) and found.isolated[:known].all():
+        found.isolated[known:] = True  # each is alone in its box, which may be far shorter than any nudge
+        return found, coverage
+    return found, replace(coverage, complete=False, everywhere=False, method="")
+
+
 @quietly()
-def cover(system: System, found: Found, shape: Structure, time_limit: float | None) -> tuple[np.ndarray, Coverage]:
-    """The solutions that the search missed, as rows of w, and what is proved about any others."""
+def _missed(system: System, found: Found, shape: Structure, time_limit: float | None) -> tuple[np.ndarray, Coverage]:
     model = system.model
     region, missed = region_around(model, found.z), np.zeros((0, system.size))
     if not system.expectation.exact:
@@ -78,12 +87,6 @@ def _conditions(system: System, found: Found) -> Conditions:
     return of_field(tape, constants, *model.bounds())
 
 
-def confirmed(coverage: Coverage, before: Found, missed: np.ndarray, after: Found) -> Coverage:
-    """The coverage once the search has taken in what it missed: it must have kept every one of those points."""
-    is_whole = len(after.w) == len(before.w) + len(missed) and after.isolated.all()
-    return coverage if is_whole else replace(coverage, complete=False, everywhere=False, method="")
-
-
 @quietly()
 def prove(system: System, points: list[Point], shape: Structure, time_limit: float | None) -> list[Point]:
     """The points with `proved` set where no player can gain, and a lower verdict where a bound has found a gain."""
@@ -92,8 +95,7 @@ def prove(system: System, points: list[Point], shape: Structure, time_limit: flo
     if not rows or not system.expectation.exact:
         return points
     points, w = list(points), np.array([points[row].w[: system.prices.stop] for row in rows])
-    # On a kink the search may have judged a point by its neighbours alone, so convexity is not enough there.
-    is_proved = shape.convex & np.array([[not points[row].on_kink] for row in rows])
+    is_proved = shape.convex & np.array([[points[row].balanced] for row in rows])
     with suppress(*CANNOT):
         for player in np.flatnonzero(~is_proved.all(axis=0)).tolist():
             pending = np.flatnonzero(~is_proved[:, player] & [points[row].verdict == "equilibrium" for row in rows])

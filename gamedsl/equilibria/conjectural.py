@@ -16,7 +16,7 @@ from gamedsl.equilibria.linearise import Linear, is_dense, linearise
 from gamedsl.equilibria.merge import thinned
 from gamedsl.equilibria.nash import CONTINUUM_SAMPLES
 from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import Found, attractors, including, polished, search
+from gamedsl.equilibria.search import Found, attractors, polished, search
 from gamedsl.equilibria.solution import Point, Solution, Stability, ranked
 from gamedsl.equilibria.stability import active_sets
 from gamedsl.model.game import Model
@@ -32,9 +32,7 @@ def solve_conjectural(model: Model, seed: int, time_limit: float | None) -> Solu
     few_slopes = len(system.solved[0]) <= SEARCHED_SLOPES
     found = search(system, seed, thorough=few_slopes, samples=CONTINUUM_SAMPLES)
     found = found if few_slopes else found.with_cap(ONE_START)
-    missed, coverage = certify.cover(system, found, certify.structure(system), time_limit)
-    searched, found = found, including(system, found, missed)
-    coverage = certify.confirmed(coverage, searched, missed, found)
+    found, coverage = certify.cover(system, found, certify.structure(system), time_limit)
     if not coverage.complete and is_dense(system) and not system.extras_identify:
         found = attractors(found, np.random.default_rng(seed + 1))
     coverage = replace(coverage, complete=coverage.complete and not found.capped)

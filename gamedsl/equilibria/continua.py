@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.kinks import is_smooth
 from gamedsl.equilibria.linearise import is_small
 from gamedsl.equilibria.merge import identity
 from gamedsl.equilibria.newton import Roots, newton
@@ -14,6 +15,7 @@ TOUCH = 1e-7
 NUDGE = 0.02
 APPROACHES = 5
 REMOTE = 1e5
+MINUTE = 1e-2
 SATURATING = frozenset({"exp", "sigmoid", "softplus", "tanh", "erf", "softmax", "logsumexp"})
 
 
@@ -40,8 +42,7 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     examined.isolated[rows] = ~slid.any(axis=0) & ((moved <= far).any(axis=0) | ~yielding)
     faded = roots.flat[rows] & again.flat.reshape(moved.shape).any(axis=0) & loose[rows]
     examined.genuine[rows] &= ~(faded & any(term.op in SATURATING and term.names("action") for term in system.terms))
-    marks = np.abs(landmarks(system))
-    remote = np.abs(w[:, system.actions]).max(axis=1) > REMOTE * max(marks.max(), 1 / marks.min())
+    remote = np.abs(w[:, system.actions]).max(axis=1) > REMOTE * _span(system)
     examined.genuine[remote & ~examined.isolated] = False
 
     # At the end of a continuum, a nudge in a random direction often comes back.
@@ -51,6 +52,35 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     noise = 3 * np.where(moved <= far, moved, 0.0).max(axis=0) * (loose & examined.isolated)[rows]
     examined.blur[rows] = np.maximum(examined.blur[rows], noise)
     return examined
+
+
+def zeroed(system: System, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """With these rows moved to a solution at which their minute actions are 0, where there is one.
+
+    Rounding spreads a multiple root into a cloud. About 0, nudges as short as the actions never leave it. A true
+    continuum that is so small must end on a bound, a constraint or a kink, whose numbers then say what is minute.
+    """
+    w, z = w.copy(), w[:, system.actions]
+    if not rows.any():
+        return w
+    unit = 1.0 if is_smooth(system) and not system.functions.rows else 1 / _span(system)
+    minute = MINUTE * np.minimum(unit, (system.box[1] - system.box[0])[system.actions])
+    rows = np.flatnonzero(rows & np.any((z != 0) & (np.abs(z) < minute), axis=1))
+    if len(rows):
+        moved = w[rows]
+        moved[:, system.actions] *= np.abs(z[rows]) >= minute
+        again = newton(system, moved, iterations=30)
+        stays = again.converged & np.all(
+            np.abs(again.w - moved)[:, system.actions] <= 1e-6 * np.abs(z[rows]) + 1e-20, axis=1
+        )
+        w[rows[stays]] = again.w[stays]
+    return w
+
+
+def _span(system: System) -> float:
+    """How far from 1 the game's own numbers go, as a factor."""
+    marks = np.abs(landmarks(system))
+    return max(marks.max(), 1 / marks.min())
 
 
 def _directions(system: System, w: np.ndarray, pairs: int) -> np.ndarray:

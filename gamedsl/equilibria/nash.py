@@ -29,9 +29,7 @@ def solve_nash(model: Model, seed: int, time_limit: float | None) -> Solution:
         return listed
     structure = certify.structure(system)
     found = search(system, seed, thorough=not structure.unique, samples=CONTINUUM_SAMPLES)
-    missed, coverage = certify.cover(system, found, structure, time_limit)
-    searched, found = found, including(system, found, missed)
-    coverage = certify.confirmed(coverage, searched, missed, found)
+    found, coverage = certify.cover(system, found, structure, time_limit)
     points = judged(system, found, structure.convex)
     if not coverage.complete:
         found, points = _with_best_replies(found, points, structure.convex, seed)
@@ -90,7 +88,7 @@ def _with_corners(found: Found, points: list[Point], seed: int) -> tuple[Found, 
     candidates = judged(system, fresh, rough=np.ones(len(fresh.w), bool))
     # No derivative exists there, and so no eigenvalue.
     survivors = [
-        replace(point, on_kink=True, eigenvalues=np.zeros(0, complex), stability="marginal")
+        replace(point, on_kink=True, balanced=False, eigenvalues=np.zeros(0, complex), stability="marginal")
         for point in candidates
         if point.verdict != "stationary"
     ]

@@ -6,10 +6,10 @@ import numpy as np
 
 from gamedsl import limits, progress
 from gamedsl.equilibria.conditions import SEARCH_ALLOWANCE, System
-from gamedsl.equilibria.continua import examine
+from gamedsl.equilibria.continua import examine, zeroed
 from gamedsl.equilibria.flow import flow
 from gamedsl.equilibria.linearise import is_small, linearise
-from gamedsl.equilibria.merge import SAME, distinct, spread_out
+from gamedsl.equilibria.merge import distinct, spread_out
 from gamedsl.equilibria.newton import Roots, newton
 from gamedsl.equilibria.starts import first_start, reach, starts, starts_near
 
@@ -150,15 +150,18 @@ def _with_roots(found: Found, roots: Roots) -> Found:
     if known and found.isolated.all() and not both.isolated.all():
         # A point found earlier may be the end of this continuum.
         both.isolated[:known] = _examined(both, newton(system, found.w))[0].isolated
-    return within_limits(both.take(distinct(system, both.w, both.blur, known)) if (new.blur > SAME).any() else both)
+    return within_limits(both.take(distinct(system, both.w, both.blur, known)))
 
 
 def _examined(found: Found, roots: Roots) -> tuple[Found, np.ndarray]:
     """The roots with what nudges show of them, and which of them are genuine."""
     if not len(roots.w):
         return Found.nothing(found.system), np.zeros(0, bool)
-    examined = examine(found.system, roots, found.w[~found.isolated])
-    return Found(found.system, roots.w, roots.error, examined.isolated, examined.blur), examined.genuine
+    system, sliding = found.system, found.w[~found.isolated]
+    examined = examine(system, roots, sliding)
+    if not np.array_equal(w := zeroed(system, roots.w, ~examined.isolated), roots.w):
+        examined = examine(system, replace(roots, w=w), sliding)
+    return Found(system, w, roots.error, examined.isolated, examined.blur), examined.genuine
 
 
 def in_region(system: System, z: np.ndarray) -> np.ndarray:

@@ -62,6 +62,7 @@ class Point(Outcome):
     )  # for each entry of w: -1 or 1 on a bound, else 0
     partial_spectrum: bool = False
     on_kink: bool = False  # or on a jump, or on the edge of a function's domain
+    balanced: bool = True  # some blend of its slopes meets the conditions; if not, its neighbours alone judged it
     slopes: Mapping[str, Mapping[str, Any]] | None = None
     exact: Mapping[str, Any] | None = None
     expectation_error: Mapping[str, Any] | None = None  # estimates, under "actions" and "objectives"

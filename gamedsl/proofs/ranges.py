@@ -126,7 +126,7 @@ class Ranges(Evaluator):
                 self.known[term] = around(term.detail)
             elif term.op == "index" or (is_condition(term) and is_constant(term)):
                 self.known[term] = point(constant(term, self.params))
-            elif term.op in ("scan", "grad"):
+            elif term.op in ("scan", "past", "grad"):
                 raise OutOfReach
         return super().value(term)
 

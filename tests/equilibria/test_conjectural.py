@@ -109,3 +109,9 @@ def test_a_kink_that_moves_with_a_draw_is_smoothed():
     payoff a = 4*min(x, demand) - x*y/75;cost b = (y - x)^2"""
     (point,) = gamedsl.parse(game.replace(";", "\n")).solve().points
     assert point.z == pytest.approx([60, 60], rel=1e-4)  # 4·(1 − x/100) = 2x/75
+
+
+def test_curvature_that_cancels_along_the_reaction_settles_nothing():
+    game = "player a: x\nplayer b: y\ncost a = x^2 + y + x^4\ncost b = (y + x^2)^2\nconjecture a: implicit"
+    (point,) = gamedsl.parse(game).solve().points
+    assert (point.verdict, point.isolated) == ("degenerate", True)

@@ -190,3 +190,34 @@ def test_ties_in_a_price_war_are_not_listed_one_by_one():
     (point,) = gamedsl.parse(game).solve().points
     assert point.verdict == "equilibrium"
     assert point.z == pytest.approx([2, 2])
+
+
+@pytest.mark.parametrize(
+    ("cost", "verdict"),
+    [
+        ("x^4/4 + x^2/2 - x*y", "equilibrium"),
+        ("1e8*(x^6/6 + x^2/2 - x*y)", "equilibrium"),
+        ("cos(x) + x^2/2", "equilibrium"),
+        ("exp(x) - x - x^2/2", "stationary"),
+    ],
+)
+def test_a_multiple_root_at_zero_is_one_point_and_no_continuum(cost, verdict):
+    (point,) = gamedsl.parse(f"player a: x\nplayer b: y\ncost a = {cost}\ncost b = (y - x)^2").solve().points
+    assert (point.verdict, point.isolated) == (verdict, True)
+    assert point.z == pytest.approx([0, 0], abs=1e-12)
+
+
+def test_a_well_narrower_than_any_nudge_holds_an_isolated_point():
+    game = """player a: x\nplayer b: y\nsearch x in [-5000, 5000]
+    cost a = (x - y/2)^2 - 2e8*exp(-1e8*(x - 3217)^2)\ncost b = (y - x/2)^2"""
+    solution = gamedsl.parse(game).solve()
+    (point,) = solution.equilibria
+    assert point.z == pytest.approx([3217, 1608.5])
+    assert (point.isolated, solution.coverage.complete) == (True, True)
+
+
+def test_convexity_proves_a_point_on_many_kinks():
+    game = "player f[i in 1..30]: x[i]\ncost f[i] = 2*abs(x[i] - i) + 0.01*(x[i] - mean(x))^2"
+    (point,) = gamedsl.parse(game).solve().points
+    assert point.z == pytest.approx(range(1, 31))
+    assert point.proved

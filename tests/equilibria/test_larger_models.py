@@ -95,3 +95,13 @@ def test_random_monotone_games_agree_with_other_solvers(seed):
     distances = agreement["distances"](seed)
     assert "SciPy" in distances
     assert max(distances.values()) < agreement["AGREE"]
+
+
+def test_a_fish_war_whose_stock_grows_by_a_root():
+    game = """player fleet[i in 1..2]: c[i] in [0, 10]^2
+    let stock[t in 1..3] = 10 if t == 1 else (stock[t-1] - sum(c[:, t-1]))^0.5
+    payoff fleet[i] = sum(log(c[i])) + log(stock[3])"""
+    (point,) = gamedsl.parse(game).solve().equilibria
+    # With s the fish left, the last catch is 2·s₂, so stock₂ = 5·s₂; and 1/c₁ = stock₂/(4·s₁·s₂) gives c₁ = 0.8·s₁.
+    left = 10 / 2.6
+    assert point.z == pytest.approx([0.8 * left, 0.4 * left**0.5] * 2)
