@@ -269,7 +269,8 @@ class Conjectures:
     def _family_slope(self, belief: Belief, anyone: int) -> Array:
         """One derivative of all costs serves the same entry of every member, since none depends on itself as other."""
         point, owners, believer = self.point, self.point.model.owners, belief.conjecture.believer
-        slope, factor = self._argument(belief, None, point.x), 1.0
+        slope = self._argument(belief, None, point.x)
+        factor: Array = 1.0
         if belief.varies_with(believer):
             slope, factor = jnp.ones(1), slope[np.clip(owners - believer.role.first, 0, len(slope) - 1)]
         derivative = jax.linearize(lambda others: point.costs(point.x, others), point.x)[1]

@@ -75,7 +75,7 @@ class Coordinates:
         def projected(action: Action, values: Array) -> Array:
             if action.simplex and not self._has_logits(action):
                 return onto_simplex(values)
-            below, above = self._limited[:, action.part].any(axis=1)
+            below, above = (side[action.part].any() for side in self._limited)
             values = jnp.maximum(values, lower[action.name]) if below else values
             return jnp.minimum(values, upper[action.name]) if above else values
 
@@ -160,7 +160,7 @@ def onto_simplex(values: Array) -> Array:
     size = values.shape[-1]
     values = values - lax.stop_gradient(values.max(axis=-1, keepdims=True))  # or a long step would round the 1 away
     if size > SORTED_ABOVE:
-        sums, counts = jnp.cumsum(-jnp.sort(-values, axis=-1), axis=-1), np.arange(1.0, size + 1)
+        sums, counts = jnp.cumsum(-jnp.sort(-values, axis=-1), axis=-1), jnp.arange(1.0, size + 1)
     else:
         greater = values[..., None, :] >= values[..., :, None]
         sums, counts = jnp.where(greater, values[..., None, :], 0).sum(-1), jnp.where(greater, 1.0, 0).sum(-1)

@@ -25,7 +25,7 @@ class Trail:
         return (taken // self.every + 1) * self.every
 
     def add(self, steps: np.ndarray, state: State) -> None:
-        self.records.append((steps.copy(), *jax.tree.map(np.copy, (state.x, state.multipliers))))
+        self.records.append(jax.tree.map(np.copy, (steps, state.x, state.multipliers)))
 
     def thin(self) -> None:
         if len(self.records) >= self.capacity:

@@ -62,7 +62,7 @@ class Engine:
             return _step(learner, batch, shared)
 
         self.learner, self.setting = learner, setting
-        self._loop = loop(learner.key and (*learner.key, "run"), step)
+        self._loop = loop(learner.key("run"), step)
         is_large = any(np.size(leaf) > RESIDENT_ENTRIES for leaf in jax.tree.leaves(setting))
         self._shared = resident(setting) if is_large else setting
         self._pace: float | None = None  # steps of one start in one call

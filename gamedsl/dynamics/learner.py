@@ -58,10 +58,9 @@ class Learner:
     noisy: bool = False
     draws: bool = False  # random variables are drawn afresh; otherwise the params must hold an expectation's draws
 
-    @property
-    def key(self) -> tuple[Any, ...] | None:
-        """With a label, it names a program made from this learner."""
-        return self.model.digest, self.name, self.adam, self.scheduled, self.noisy, self.draws
+    def key(self, *labels: Any) -> tuple[Any, ...] | None:
+        """Names a program made from this learner."""
+        return self.model.digest, self.name, self.adam, self.scheduled, self.noisy, self.draws, *labels
 
     @cached_property
     def landscape(self) -> Landscape:
@@ -131,7 +130,7 @@ class Learner:
         """
         rest = self.step(state, setting)._replace(x=state.x, multipliers=state.multipliers)
         flat, unravel = ravel_pytree(rest[:4])
-        return flat, lambda flat: ravel_pytree(self.step(State(*unravel(flat), *rest[4:]), setting)[:4])[0]
+        return flat, lambda flat: ravel_pytree(self.step(State._make((*unravel(flat), *rest[4:])), setting)[:4])[0]
 
     def _direction(self, point: Point, rates: Array, memory: Any, setting: Setting) -> tuple[Array, Any]:
         arguments = dict(setting.arguments)

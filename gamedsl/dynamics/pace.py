@@ -30,9 +30,8 @@ class Paced(Learner):
     def of(cls, learner: Learner, is_smooth: bool = False) -> "Paced":
         return cls(**{field.name: getattr(learner, field.name) for field in fields(Learner)}, is_smooth=is_smooth)
 
-    @property
-    def key(self) -> tuple[Any, ...] | None:
-        return super().key and (*super().key, "paced", self.is_smooth)
+    def key(self, *labels: Any) -> tuple[Any, ...] | None:
+        return super().key("paced", self.is_smooth, *labels)
 
     def init(self, x: Array, streams: Array = 0) -> State:
         return State(x, memory=(np.zeros(x.shape), np.full(x.shape[:-1], FIRST_PACE)))

@@ -28,7 +28,7 @@ def path_angle(learner: Learner, setting: Setting, start: np.ndarray, end: State
         v = learner.field((1 - t) * start + t * end, setting, multipliers, slopes)
         return v @ (start - end), v @ v
 
-    measured = program(learner.key and (*learner.key, "path"), measure, (None, 0, 0, 0, 0, None))
+    measured = program(learner.key("path"), measure, (None, 0, 0, 0, 0, None))
     parts = [measured(t, start, end.x, end.multipliers, slopes, setting) for t in POSITIONS]
     along, squared = np.transpose(parts, (1, 2, 0))
     with np.errstate(all="ignore"):

@@ -42,7 +42,7 @@ def restoring(
     def tangent(u: Array) -> Array:
         return point.landscape.coordinates.tangent(u, free)
 
-    slack = np.zeros(0)
+    slack: Array = np.zeros(0)
     if rows:
         probed, reach = jax.lax.stop_gradient(conditions(tangent(generic_vector(size)), jnp.zeros(rows)))
         curvature = jnp.abs(tangent(probed)).max()
@@ -50,7 +50,7 @@ def restoring(
         slack = jnp.where(binding, SOFTNESS * reach**2 / jnp.where(curvature > 0, curvature, 1), 1)
 
     # Along a simplex's blocked direction, a stiffness unlike the others' would drown them in rounding.
-    stiffness = 1.0
+    stiffness: Array = 1.0
     if point.model.simplices:
         probed = jnp.abs(tangent(conditions(tangent(generic_vector(size)), jnp.zeros(rows))[0])).max()
         stiffness = jax.lax.stop_gradient(jnp.where(probed > 0, probed, 1))

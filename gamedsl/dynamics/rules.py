@@ -176,9 +176,11 @@ def stated_rule(model: Model, name: str, defaults: Mapping[str, float | None]) -
     term = model.rules[name].term
 
     def direction(point: Point, rates: Array, /, **arguments: Array) -> Array:
-        vectors = {vector: getattr(point, vector) for vector in ("g", "chi") if vector in term.names("input")}
+        vectors: dict[str, Array] = {
+            vector: getattr(point, vector) for vector in ("g", "chi") if vector in term.names("input")
+        }
         products = {product: lambda u, product=product: getattr(point, product)(u) for product in ("J", "Jt", "Jo")}
-        inputs = {**{name: jnp.mean(value) for name, value in arguments.items()}, **vectors}
+        inputs = {name: jnp.mean(value) for name, value in arguments.items()} | vectors
         return point.landscape.functions.value(
             term, point.actions(point.x), point.params, input=inputs, product=products
         )

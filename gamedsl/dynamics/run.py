@@ -73,7 +73,7 @@ class Plan:
             history,
             path_angle(self.learner, self.setting, self.x, ended.state) if self.path_angle else None,
             tuple(self._notes(ended)),
-            self.learner,
+            None if isinstance(self.learner, OwnLearner) else self.learner,  # an init/step pair has no field to draw
             self.setting,
         )
 

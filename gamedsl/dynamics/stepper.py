@@ -86,8 +86,7 @@ class OwnLearner(Learner):
     begin: Callable[[Actions], Any]
     move: Callable[[Actions, Any], tuple[Actions, Any]]
 
-    @property
-    def key(self) -> None:
+    def key(self, *labels: Any) -> None:
         return None
 
     @cached_property
@@ -122,13 +121,13 @@ class OwnLearner(Learner):
 
 def own_learner(model: Model, pair: Any) -> tuple[Learner, Setting]:
     """From an object with `init` and `step`, or a tuple of the two."""
-    functions = pair if is_pair(pair) else (getattr(pair, "init", None), getattr(pair, "step", None))
-    if not all(map(callable, functions)):
+    begin, move = pair if is_pair(pair) else (getattr(pair, "init", None), getattr(pair, "step", None))
+    if not (callable(begin) and callable(move)):
         remedy = 'Write "sos", or give an object with `init(actions)` and `step(actions, state)`.'
         raise GameError(f"a rule is text or an init/step pair, not {type(pair).__name__}", remedy=remedy)
-    name = getattr(pair, "name", None) or getattr(functions[1], "__name__", "")
+    name = getattr(pair, "name", None) or getattr(move, "__name__", "")
     name = "own rule" if name in ("", "step", "<lambda>") else str(name)
-    learner = OwnLearner(model, name, Rule(functions[1], jumps=True), begin=functions[0], move=functions[1])
+    learner = OwnLearner(model, name, Rule(move, jumps=True), begin=begin, move=move)
     return learner, Setting(dict(model.params), np.ones(model.size), {})
 
 

@@ -88,7 +88,7 @@ def motion(learner: Any, setting: Any, z: np.ndarray) -> np.ndarray:
         return jax.jvp(lambda x: coordinates.actions(x, setting.params), (x,), (move,))[1]
 
     setting = setting._replace(params=expectation(learner.model).params)
-    return program((*learner.key, "motion"), direction, (0, None))(coordinates.of(z, setting.params, NUMPY), setting)
+    return program(learner.key("motion"), direction, (0, None))(coordinates.of(z, setting.params, NUMPY), setting)
 
 
 @dataclass(frozen=True, eq=False)

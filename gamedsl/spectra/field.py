@@ -21,7 +21,7 @@ NUMBERS_AT_ONCE = 2**21
 class Field:
     """`function(y, given)` maps a flat vector to another of its size. The key must determine it."""
 
-    key: tuple[Any, ...]
+    key: tuple[Any, ...] | None
     function: Callable[[Array, Any], Array]
     given: Any
 
@@ -31,7 +31,9 @@ class Field:
         def product(y: Array, u: Array, given: Any) -> tuple[Array, Array]:
             return jax.jvp(lambda y: self.function(y, given), (y,), (u,))
 
-        values, images = program((*self.key, "product"), product, (0, 0, None))(points, vectors, self.given)
+        values, images = program(self.key and (*self.key, "product"), product, (0, 0, None))(
+            points, vectors, self.given
+        )
         # Curvature can be infinite on a bound where the slope is not, as for q^1.5 at 0.
         return values, np.nan_to_num(images, posinf=0, neginf=0)
 
@@ -44,7 +46,7 @@ class Field:
         def pulled(y: Array, u: Array, given: Any) -> Array:
             return jax.vjp(lambda y: self.function(y, given), y)[1](u)[0]
 
-        return program((*self.key, "transposed"), pulled, (None, None, None))(point, vector, self.given)
+        return program(self.key and (*self.key, "transposed"), pulled, (None, None, None))(point, vector, self.given)
 
     def matrices(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Row by row: the field, and its Jacobian."""
@@ -71,7 +73,7 @@ def rule_field(learner: Learner, setting: Setting, memory: Any = None) -> Field:
         v = learner.field(y[:size], setting, y[size:], memory)
         return _with_constraints(learner.landscape, v, y, setting.params)
 
-    return Field((*learner.key, "field"), function, resident((setting, memory)))
+    return Field(learner.key("field"), function, resident((setting, memory)))
 
 
 def own_field(model: Model, params: Any) -> Field:
@@ -92,7 +94,7 @@ def step_field(learner: Learner, setting: Setting, state: State) -> Field:
         flat, step = learner.step_map(*given)
         return step(flat + change)
 
-    return Field((*learner.key, "step"), function, (state, setting))
+    return Field(learner.key("step"), function, (state, setting))
 
 
 def _with_constraints(landscape: Landscape, v: Array, y: Array, params: Any) -> Array:

@@ -89,11 +89,12 @@ class Grid:
         """The whole params that one value an axis changes."""
         changed: dict[str, Array] = {}
         for number, axis in enumerate(self.axes):
-            changed[axis.name] = value = values[number] if not axis.at else changed.get(axis.name, params[axis.name])
+            value = values[number]
             if axis.at:
-                chosen = np.zeros(np.shape(value), bool)
+                chosen = np.zeros(params[axis.name].shape, bool)
                 chosen[axis.at] = True
-                changed[axis.name] = backend.xp.where(chosen, values[number], value)
+                value = backend.xp.where(chosen, value, (dict(params) | changed)[axis.name])
+            changed[axis.name] = value
         return changed
 
 

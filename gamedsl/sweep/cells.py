@@ -54,7 +54,7 @@ def varied_params(model: Model, grid: Grid, values: np.ndarray) -> dict[str, np.
     for axis, column in zip(grid.axes, values.T, strict=True):
         if axis.name not in varied:
             varied[axis.name] = np.repeat(model.params[axis.name][None], len(values), axis=0)
-        varied[axis.name][:, *axis.at] = column
+        np.moveaxis(varied[axis.name], 0, -1)[axis.at] = column
     return varied
 
 

@@ -53,7 +53,7 @@ class Table:
             eigenvalues=eigenvalues[~np.isnan(eigenvalues)],
             residual=float(self.error[row]),
             proved=self.replies is None,
-            deviation=self.replies and self.replies.deviation(system, row, z),
+            deviation=self.replies.deviation(system, row, z) if self.replies else None,
             multipliers=tuple(self.values["multipliers"][part.name][row] for part in model.constraints),
             active=self.sides[row],
             on_kink=bool(self.on_kink[row]),
@@ -79,7 +79,8 @@ class Chunk:
         if self.table:
             yield self.table.cell, self.table.verdict, self.table.stability
         listed = [(cell, point.verdict, point.stability) for cell, points in self.alone.items() for point in points]
-        yield tuple(np.array([row[k] for row in listed], kind) for k, kind in enumerate((int, "S", "S")))  # type: ignore[misc]
+        cells, judged, stabilities = np.array(listed, "S").reshape(-1, 3).T
+        yield cells.astype(int), judged, stabilities
 
     def solutions(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each isolated point's cell, and its unknowns."""

@@ -21,7 +21,8 @@ def convex_throughout(model: Model, grid: Grid) -> np.ndarray:
 
 
 def _with_nature(model: Model, grid: Grid) -> Model:
-    moved, chosen, choices = grid.moved(model), {}, []
+    moved, choices = grid.moved(model), []
+    chosen: dict[str, Term] = {}
     for count, axis in enumerate(grid.axes):
         ends = number(float(axis.values.min())), number(float(axis.values.max()))
         name, owner, shape = f"~{axis.label}", np.array(model.player_count), model.params[axis.name].shape

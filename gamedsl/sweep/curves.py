@@ -152,7 +152,7 @@ def corrected(
             step, tangent = np.linalg.solve(node.bordered(normal), right).T
         except np.linalg.LinAlgError:
             return None
-        size = np.linalg.norm(step)
+        size = float(np.linalg.norm(step))
         if size < CONVERGED or last / 2 < size < ROUNDING:
             return replace(node, y=node.y + node.spread(step)).heading(node.spread(tangent))
         if not size <= (reach if patient else min(reach, last * 0.7)):

@@ -1,7 +1,7 @@
 """Learning over a grid of rates, rule arguments or params, and from more starts than one machine has time for."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -89,10 +89,11 @@ class _Runner:
         is_param = np.array([axis.name not in own for axis in grid.axes])
         params = Grid(tuple(axis for axis in grid.axes if axis.name not in own))
         values = grid.values(np.arange(grid.size))
+        parts: Iterable[tuple[Checked, np.ndarray, Grid]]
         if _changes_plan(game.model, params, repr((rule, self.options))):
             parts = ((game_at(game, params, row[is_param]), row[None], Grid(())) for row in values)
         else:
-            parts = iter([(central_game(game, params) if params.axes else game, values, params)])
+            parts = [(central_game(game, params) if params.axes else game, values, params)]
         for moved, rows, batched in parts:
             (settled,) = plan(moved, rule, **self.options)
             count = len(settled.starts)
@@ -102,7 +103,7 @@ class _Runner:
             rows = np.repeat(rows, count, axis=0)
             columns = {axis.name: column for axis, column in zip(grid.axes, rows.T, strict=True) if axis.name in own}
             changed = _with_followers(moved.model, batched, rows[:, is_param]) if batched.axes else {}
-            varied = {
+            varied: dict[str, Any] = {
                 "params": changed,
                 "arguments": {k: columns[k] for k in settled.setting.arguments if k in columns},
             }
@@ -122,7 +123,7 @@ class _Runner:
             own = {"varied": jax.tree.map(lambda values: values[rows], varied), "streams": rows % len(x)}
             return Piece(settled.setting, x[rows % len(x)], {"steps": settled.steps, "tol": settled.tol, **own})
 
-        given = {name: self.options[name] for name in ("rate", "optimizer", "noise") if name in self.options}
+        given = {name: value for name, value in self.options.items() if name in ("rate", "optimizer", "noise")}
         remotely = partial(_remotely, Portable.of(game), rule, given, isinstance(settled.learner, Paced))
         work = remotely if self.is_remote else partial(_run, settled.learner)
         parts: list[Ended] = []

@@ -43,7 +43,9 @@ def sweep(
     grid = read_grid(game, {**(vary or {}), **ranges}, points)
     central = central_game(game, grid)
     system = system_of(central.model)
-    journal = None if out is None else Journal(out, _identity(game, grid, seed), lambda c: _records(system, grid, c))
+    journal: Journal | None = (
+        None if out is None else Journal(out, _identity(game, grid, seed), lambda c: _records(system, grid, c))
+    )
     followed = len(grid.axes) == 1 and grid.axes[0].continuous and not grid.reshapes(game.model)
     chunks: list[Chunk] = list(journal.chunks) if journal else []
     with mapping(scheduler) as mapped:
@@ -54,15 +56,15 @@ def sweep(
             if journal:
                 journal.add(chunk)
             progress.report("sweeping", chunk.stop, grid.size)
-    notes = _notes(grid, chunks)
-    events, branches = (), ()
     if diagram:
         diagram.follow((grid.axes[0].values[cell], w) for chunk in chunks for cell, w in chunk.solutions())
-        events, branches, notes = diagram.events(), diagram.branches(), notes + diagram.notes()
+    events, branches, notes = (diagram.events(), diagram.branches(), diagram.notes()) if diagram else ((), (), [])
     if journal:
         journal.finish()
-    kinds = map(np.concatenate, zip(*(part for chunk in chunks for part in chunk.kinds()), strict=True))
-    return Sweep(game.model, grid, Samples(system, grid, chunks), *kinds, events, branches, tuple(notes))
+    kinds = [part for chunk in chunks for part in chunk.kinds()]
+    cells, verdicts, stabilities = map(np.concatenate, zip(*kinds, strict=True))
+    samples, notes = Samples(system, grid, chunks), _notes(grid, chunks) + notes
+    return Sweep(game.model, grid, samples, cells, verdicts, stabilities, events, branches, tuple(notes))
 
 
 def _jobs(game: Portable, system: System, grid: Grid, seed: int, diagram: Diagram | None, done: int) -> Iterator[Job]:

@@ -107,7 +107,7 @@ def test_rule_takes_the_steps_of_its_formula(call, form):
     for seed in range(2):
         dense = Dense(FORMS[form][::2] if name == "lss" else FORMS[form], seed, zero_sum=name == "lss")
         learner, setting = learner_for(dense.game.checked, call, dense.rates)
-        steps = loop((*learner.key, "test"), learner.step)
+        steps = loop(learner.key("test"), learner.step)
         ended = steps(learner.init(dense.start[None]), setting, STEPS)
         np.testing.assert_allclose(ended.x[0], dense.run(name), rtol=1e-7, atol=1e-9)
         assert steps.form == form

@@ -150,3 +150,11 @@ def test_every_kind_of_result_has_a_table_a_sketch_and_a_figure(converse, line, 
     assert in_table in " ".join(done.out.split())
     assert max(map(len, done.out.splitlines())) <= 80
     assert in_figure in Path("figure.svg").read_text("utf-8")
+
+
+def test_runs_of_an_own_pair_can_be_plotted():
+    def halve(actions, state):
+        return {name: value / 2 for name, value in actions.items()}, state
+
+    figure = gamedsl.load("double_well").run([(lambda actions: (), halve)], start={"x": 1, "y": 2}).plot()
+    assert figure.axes[0].get_xlabel() == "x"
