@@ -13,7 +13,7 @@ from gamedsl.equilibria.differential import second_order
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.judge import described
 from gamedsl.equilibria.linearise import Linear, is_dense, linearise
-from gamedsl.equilibria.merge import thinned
+from gamedsl.equilibria.merge import SAME, thinned
 from gamedsl.equilibria.nash import CONTINUUM_SAMPLES
 from gamedsl.equilibria.newton import newton
 from gamedsl.equilibria.search import Found, attractors, polished, search
@@ -54,9 +54,11 @@ def _judged(system: Conjecturing, found: Found) -> list[Point]:
         return []
     linear = linearise(system, found.w)
     sides, held = active_sets(linear)
-    if (doubtful := ~found.isolated & sides.any(axis=1)).any():
-        # A nudge off a bound changes the slopes at once, and so can lead away from an isolated point.
-        found = replace(found, isolated=found.isolated | (doubtful & newton(system, found.w).regular))
+    if (on_bound := sides.any(axis=1)).any() and not found.isolated.all():
+        # A nudge off a bound changes the slopes at once, and so says little of which points are isolated.
+        again = newton(system, found.w)
+        stays = again.converged & np.all(np.abs(again.w - found.w) <= SAME * linear.units.lengths, axis=1)
+        found = replace(found, isolated=np.where(on_bound, stays & (found.isolated | again.regular), found.isolated))
     movable = system.by_player.spread(~system.conjecturing & ~certify.structure(system).convex)
     replies = best_replies(system.base, found.w[:, : system.base.size], movable=movable) if movable.any() else None
     points = []

@@ -1,6 +1,6 @@
 """What can be learnt of a matrix from its products with vectors: solutions, and a few eigenpairs.
 
-Both come from one Arnoldi process (Saad, Iterative Methods for Sparse Linear Systems, chapter 6). SciPy's `eigs` gives
+Both come from one Arnoldi process (Saad, Iterative Methods for Sparse Linear Systems). SciPy's `eigs` gives
 nothing when no eigenvalue stands apart, as in bilinear games, where all have one real part.
 """
 

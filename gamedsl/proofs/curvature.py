@@ -1,4 +1,4 @@
-"""Convexity by composition rules (Boyd and Vandenberghe, Convex Optimization, §3.2), entry by entry of a term.
+"""Convexity by composition rules (Boyd and Vandenberghe, Convex Optimization), entry by entry of a term.
 
 A function counts as convex when it is so on its domain and that domain is convex, as with −log(x).
 """

@@ -1,4 +1,4 @@
-"""One interval Newton step on a batch of boxes (Neumaier, Interval Methods for Systems of Equations, §5.1).
+"""One interval Newton step on a batch of boxes (Neumaier, Interval Methods for Systems of Equations).
 
 With c the centre of X, J an enclosure of the Jacobian on X and C any matrix, every root in X lies in
 K = c − C·F(c) + (I − C·J)(X − c). If K lies in the interior of X, then X holds exactly one root.

@@ -1,5 +1,6 @@
 """What the form of a game proves before anything is solved, at any size."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from gamedsl.model.game import Model
 from gamedsl.model.terms import deep_recursion
 from gamedsl.proofs.convexity import Problem
 from gamedsl.proofs.interval import quietly
-from gamedsl.proofs.ranges import Ranges
+from gamedsl.proofs.ranges import CANNOT, Ranges
+from gamedsl.proofs.states import curvatures
 from gamedsl.proofs.uniqueness import reason_for_uniqueness
 
 MOST_REMEMBERED = 16
@@ -37,8 +39,14 @@ def structure(model: Model) -> Structure:
         ranges = Ranges(model)
         problems = [Problem(model, role, ranges) for role in model.roles]
         convex = np.concatenate([problem.is_convex() for problem in problems])
-        may_be_unique = convex.all() and model.concept in ("nash", "generalized")
-        result = Structure(convex, reason_for_uniqueness(model, problems) if may_be_unique else None)
+        is_nash = model.concept in ("nash", "generalized")
+        result = Structure(convex, reason_for_uniqueness(model, problems) if is_nash and convex.all() else None)
+        with suppress(*CANNOT):
+            own, joint = curvatures(model)
+            ranges.params_read |= set(model.params)
+            result = Structure(
+                convex | (own >= 0), "strong monotonicity" if is_nash and joint > 0 else result.uniqueness
+            )
     if len(_KNOWN) >= MOST_REMEMBERED:
         _KNOWN.clear()
     _KNOWN[model.digest] = result, {name: model.params[name].copy() for name in ranges.params_read}

@@ -115,3 +115,12 @@ def test_curvature_that_cancels_along_the_reaction_settles_nothing():
     game = "player a: x\nplayer b: y\ncost a = x^2 + y + x^4\ncost b = (y + x^2)^2\nconjecture a: implicit"
     (point,) = gamedsl.parse(game).solve().points
     assert (point.verdict, point.isolated) == ("degenerate", True)
+
+
+def test_a_continuum_along_a_rivals_bound_is_a_few_marginal_points():
+    game = """player firm[i in 1..3]: q[i] >= 0\npayoff firm[i] = (90 - sum(q))*q[i]
+    conjecture all: implicit\nconjecture firm[1]: static"""
+    points = gamedsl.parse(game).solve().points
+    assert 1 < len(points) < 10
+    assert all((point.isolated, point.stability) == (False, "marginal") for point in points)
+    assert all(point.z.sum() == pytest.approx(90) for point in points)

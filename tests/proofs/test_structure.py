@@ -141,3 +141,13 @@ def test_linear_games_called_unique_have_positive_minors():
             subsets = [[0], [1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]]
             assert all(np.linalg.det(matrix[np.ix_(rows, rows)]) > 1e-9 for rows in subsets)
     assert claims >= 5
+
+
+@pytest.mark.parametrize(("weight", "is_convex"), [(1, True), (-0.001, True), (-1, False)])
+def test_a_linear_state_over_time(weight, is_convex):
+    # The state's share of each own Hessian has eigenvalues between 0 and about 2·weight·(2T/π)², beside the effort's 2.
+    game = """param weight = 1\nplayer f[i in 1..2]: u[i] in R^10
+    let k[t in 1..10] = 5 if t == 1 else k[t-1] + sum(u[:, t-1])
+    cost f[i] = weight*sum((k - i)^2) + sum(u[i]^2)"""
+    found = structure(gamedsl.parse(game, weight=weight).model)
+    assert (found.convex.tolist(), found.unique) == ([is_convex] * 2, is_convex)
