@@ -15,7 +15,7 @@ def gauss_jordan(g: Graph, matrix: np.ndarray) -> tuple[np.ndarray, Node]:
     """The inverse and the determinant, by elimination with partial pivoting."""
     size = len(matrix)
     if size < 3:
-        # Cramer's rule is forward stable up to 2 × 2 (Higham, Accuracy and Stability of Numerical Algorithms, §1.10).
+        # Cramer's rule is forward stable up to 2 × 2 (Higham, Accuracy and Stability of Numerical Algorithms).
         return cofactors(g, matrix)
     rows = np.concatenate([matrix, np.where(np.eye(size, dtype=bool), np.array(g.one), np.array(g.zero))], axis=1)
     determinant = g.one

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.linearise import linearise
+from gamedsl.equilibria.finding.linearise import linearise
+from gamedsl.equilibria.finding.starts import starts
+from gamedsl.equilibria.finding.steps import ASSEMBLED_UNKNOWNS
 from gamedsl.equilibria.solution import Solution
-from gamedsl.equilibria.starts import starts
-from gamedsl.equilibria.steps import ASSEMBLED_UNKNOWNS
 from gamedsl.errors import listing
 
 TRIES = 6

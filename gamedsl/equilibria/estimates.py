@@ -7,7 +7,7 @@ import numpy as np
 from gamedsl.compiler.lower import WEIGHTS
 from gamedsl.compiler.sampling import expectation
 from gamedsl.equilibria.conditions import System, first_draws
-from gamedsl.equilibria.newton import newton
+from gamedsl.equilibria.finding.newton import newton
 from gamedsl.equilibria.solution import Solution
 from gamedsl.results import outcomes
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from gamedsl.equilibria import certify
 from gamedsl.equilibria.conflicts import with_conflict
-from gamedsl.equilibria.corners import corner_points, has_corners, has_jumps, on_surfaces
 from gamedsl.equilibria.estimates import with_error_estimates
-from gamedsl.equilibria.judge import judged
-from gamedsl.equilibria.kinks import nash_system
-from gamedsl.equilibria.linearise import is_small
-from gamedsl.equilibria.merge import distinct, thinned
-from gamedsl.equilibria.replies import reply_starts
-from gamedsl.equilibria.search import Found, attractors, including, polished, search, start_budget
+from gamedsl.equilibria.finding.linearise import is_small
+from gamedsl.equilibria.finding.merge import distinct, thinned
+from gamedsl.equilibria.finding.replies import reply_starts
+from gamedsl.equilibria.finding.search import Found, attractors, including, polished, search, start_budget
+from gamedsl.equilibria.judging.judge import judged
+from gamedsl.equilibria.nonsmooth.corners import corner_points, has_corners, has_jumps, on_surfaces
+from gamedsl.equilibria.nonsmooth.kinks import nash_system
 from gamedsl.equilibria.solution import Point, Solution, ranked
 from gamedsl.equilibria.supports import by_supports
 from gamedsl.model.game import Model

@@ -14,10 +14,10 @@ import numpy as np
 from gamedsl.compiler.lower import JAX, Params
 from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.linearise import Linear, linearise
+from gamedsl.equilibria.finding.linearise import Linear, linearise
+from gamedsl.equilibria.finding.steps import solve_free
+from gamedsl.equilibria.judging.stability import active_sets
 from gamedsl.equilibria.solution import Point, Solution
-from gamedsl.equilibria.stability import active_sets
-from gamedsl.equilibria.steps import solve_free
 from gamedsl.errors import listing
 from gamedsl.language.check import Checked
 from gamedsl.model.evaluate import Evaluator

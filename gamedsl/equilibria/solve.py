@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.kinks import nash_system
+from gamedsl.equilibria.finding.search import Found, search
 from gamedsl.equilibria.nash import judge_nash, solve_nash
-from gamedsl.equilibria.search import Found, search
-from gamedsl.equilibria.soften import solve_softened
+from gamedsl.equilibria.nonsmooth.kinks import nash_system
+from gamedsl.equilibria.nonsmooth.soften import solve_softened
 from gamedsl.equilibria.solution import Point, Solution
 from gamedsl.errors import GameError
 from gamedsl.language.check import Checked
@@ -27,13 +27,14 @@ class Concept:
 def _concept(model: Model) -> Concept:
     """Each concept's code is imported only by the games that need it."""
     if model.concept == "conjectural":
-        from gamedsl.equilibria import conjectural
+        from gamedsl.equilibria.conjectures import conjectural
 
         return Concept(conjectural.solve_conjectural, conjectural.judge_conjectural, conjectural.Conjecturing)
     if model.concept == "stackelberg":
-        from gamedsl.equilibria import leaders
+        from gamedsl.equilibria.leaders import stackelberg
+        from gamedsl.equilibria.leaders.anticipation import Anticipating
 
-        return Concept(leaders.solve_leaders, leaders.judge_leaders, leaders.Anticipating)
+        return Concept(stackelberg.solve_leaders, stackelberg.judge_leaders, Anticipating)
     return Concept(solve_nash, judge_nash, nash_system)
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.judge import judged
-from gamedsl.equilibria.merge import spread_out
-from gamedsl.equilibria.search import Found
+from gamedsl.equilibria.finding.merge import spread_out
+from gamedsl.equilibria.finding.search import Found
+from gamedsl.equilibria.judging.judge import judged
 from gamedsl.equilibria.solution import Coverage, Solution, ranked
 from gamedsl.proofs.boxes import Budget
 from gamedsl.proofs.expansion import Expansion

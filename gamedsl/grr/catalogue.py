@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gamedsl.equilibria.corners import has_corners
-from gamedsl.equilibria.search import polished
+from gamedsl.equilibria.finding.search import polished
+from gamedsl.equilibria.finding.starts import feasible
+from gamedsl.equilibria.judging.stability import spectrum
+from gamedsl.equilibria.nonsmooth.corners import has_corners
 from gamedsl.equilibria.solution import Point
 from gamedsl.equilibria.solve import system_of
-from gamedsl.equilibria.stability import spectrum
-from gamedsl.equilibria.starts import feasible
 from gamedsl.grr.optimise import Descent
 from gamedsl.grr.result import Status
 from gamedsl.grr.terrain import Terrain

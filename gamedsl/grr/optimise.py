@@ -11,7 +11,7 @@ from gamedsl.dynamics.learner import Learner, Setting
 from gamedsl.dynamics.pace import Paced, can_be_paced
 from gamedsl.dynamics.rates import with_default_rate
 from gamedsl.dynamics.runs import CYCLE, STATUSES
-from gamedsl.equilibria.kinks import is_smooth
+from gamedsl.equilibria.nonsmooth.kinks import is_smooth
 from gamedsl.grr.terrain import SATURATED, Terrain
 
 STEP_WORK, FEWEST_STEPS, MOST_STEPS = 10**7, 2048, 16384

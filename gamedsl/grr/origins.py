@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from gamedsl.dynamics.systems import generic_vector
-from gamedsl.equilibria.judge import described
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import Found
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.search import Found
+from gamedsl.equilibria.judging.judge import described
 from gamedsl.grr.terrain import SATURATED, Terrain
 from gamedsl.model.evaluate import NUMPY
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from gamedsl.dynamics.calls import learner_for
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.krylov import ritz_pairs
-from gamedsl.equilibria.stability import null_space
-from gamedsl.equilibria.starts import feasible, reach
+from gamedsl.equilibria.finding.krylov import ritz_pairs
+from gamedsl.equilibria.finding.starts import feasible, reach
+from gamedsl.equilibria.judging.stability import null_space
 from gamedsl.language.check import Checked
 from gamedsl.model.evaluate import NUMPY
 from gamedsl.spectra.field import rule_field

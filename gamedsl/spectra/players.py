@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamedsl.dynamics.systems import slots
-from gamedsl.equilibria.krylov import ritz_pairs
+from gamedsl.equilibria.finding.krylov import ritz_pairs
 from gamedsl.spectra.blocks import blocks
 from gamedsl.spectra.restricted import Restricted
 

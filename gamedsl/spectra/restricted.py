@@ -7,10 +7,10 @@ import numpy as np
 
 from gamedsl.dynamics.coordinates import Coordinates
 from gamedsl.dynamics.systems import generic_vector
-from gamedsl.equilibria import stability
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.krylov import gmres, ritz_pairs
-from gamedsl.equilibria.starts import reach
+from gamedsl.equilibria.finding.krylov import gmres, ritz_pairs
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.judging import stability
 from gamedsl.model.evaluate import NUMPY
 from gamedsl.spectra.field import Field
 

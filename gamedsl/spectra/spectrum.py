@@ -13,12 +13,12 @@ from gamedsl.dynamics.learner import Learner, Setting
 from gamedsl.dynamics.rates import with_default_rate
 from gamedsl.dynamics.starts import random_starts
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.linearise import linearise
-from gamedsl.equilibria.newton import newton
+from gamedsl.equilibria.finding.linearise import linearise
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.judging.stability import stability_of
 from gamedsl.equilibria.solution import Point
 from gamedsl.equilibria.solve import solve, system_of
-from gamedsl.equilibria.stability import stability_of
-from gamedsl.equilibria.starts import reach
 from gamedsl.errors import GameError, listing
 from gamedsl.language.check import Checked
 from gamedsl.language.values import action_values

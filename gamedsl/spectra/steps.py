@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from gamedsl.dynamics.learner import Learner, Setting
-from gamedsl.equilibria.krylov import ritz_pairs
+from gamedsl.equilibria.finding.krylov import ritz_pairs
 from gamedsl.spectra.field import step_field
 from gamedsl.spectra.restricted import Restricted
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gamedsl.equilibria.conditions import System, rows_of
-from gamedsl.equilibria.corners import has_corners
-from gamedsl.equilibria.deviations import Replies
-from gamedsl.equilibria.judge import verdicts
-from gamedsl.equilibria.kinks import on_kinks
-from gamedsl.equilibria.linearise import is_dense, linearise
+from gamedsl.equilibria.finding.linearise import is_dense, linearise
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.judging.deviations import Replies
+from gamedsl.equilibria.judging.judge import verdicts
+from gamedsl.equilibria.judging.stability import active_sets, spectra_arrays
+from gamedsl.equilibria.nonsmooth.corners import has_corners
+from gamedsl.equilibria.nonsmooth.kinks import on_kinks
 from gamedsl.equilibria.solution import Point, ranked
 from gamedsl.equilibria.solve import judge, solve, system_of
-from gamedsl.equilibria.stability import active_sets, spectra_arrays
-from gamedsl.equilibria.starts import reach
 from gamedsl.language.check import Checked
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import Values, game_at, in_search, outcome_of, values_at

@@ -6,8 +6,8 @@ import numpy as np
 
 from gamedsl import limits
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.linearise import is_dense
-from gamedsl.equilibria.stability import stability_of
+from gamedsl.equilibria.finding.linearise import is_dense
+from gamedsl.equilibria.judging.stability import stability_of
 from gamedsl.sweep.axes import Axis, Grid
 from gamedsl.sweep.cells import in_search, outcome_of, values_at, varied_params
 from gamedsl.sweep.continuation import Atlas, Stretch

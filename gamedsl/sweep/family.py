@@ -10,7 +10,7 @@ from jax import lax
 from gamedsl.compiler.lower import JAX
 from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.stability import on_unblocked
+from gamedsl.equilibria.judging.stability import on_unblocked
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import in_search
 from gamedsl.sweep.curves import FREE, LOWER, UPPER, Linearised, Node

@@ -17,11 +17,11 @@ from jax import Array, lax
 from gamedsl import progress
 from gamedsl.compiler import linear
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.linearise import is_dense, linearise
+from gamedsl.equilibria.finding.linearise import is_dense, linearise
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.judging.stability import active_sets
 from gamedsl.equilibria.sensitivity import is_regular, placed, quantities
 from gamedsl.equilibria.solve import solve, system_of
-from gamedsl.equilibria.stability import active_sets
-from gamedsl.equilibria.starts import reach
 from gamedsl.errors import GameError, listing, suggestion
 from gamedsl.language.check import Checked
 from gamedsl.language.context import described

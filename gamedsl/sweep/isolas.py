@@ -7,9 +7,9 @@ Near a small closed branch the residual has a valley, and such steps run down it
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.linearise import linearise
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import start_budget
+from gamedsl.equilibria.finding.linearise import linearise
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.search import start_budget
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import varied_params
 from gamedsl.sweep.roots import cell_starts

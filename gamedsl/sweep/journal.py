@@ -20,7 +20,9 @@ Chunk = TypeVar("Chunk")
 
 FRAME = struct.Struct("<QI")
 NUMPY_PARTS = frozenset({"_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar"})
-OWN_MODULES = frozenset({"gamedsl.sweep.chunks", "gamedsl.equilibria.solution", "gamedsl.equilibria.deviations"})
+OWN_MODULES = frozenset(
+    {"gamedsl.sweep.chunks", "gamedsl.equilibria.solution", "gamedsl.equilibria.judging.deviations"}
+)
 OWN_PARTS = frozenset({"Chunk", "Table", "Point", "Deviation", "Replies"})
 
 

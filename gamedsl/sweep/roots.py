@@ -9,10 +9,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gamedsl.equilibria.conditions import System, Varied, rows_of
-from gamedsl.equilibria.continua import SATURATING
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import start_budget
-from gamedsl.equilibria.starts import starts
+from gamedsl.equilibria.finding.continua import SATURATING
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.search import start_budget
+from gamedsl.equilibria.finding.starts import starts
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import varied_params
 from gamedsl.sweep.sprint import can_sprint, sprint

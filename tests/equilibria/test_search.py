@@ -5,12 +5,12 @@ import pytest
 from scipy.optimize import linprog
 
 import gamedsl
-from gamedsl.equilibria.descent import onto_simplex
-from gamedsl.equilibria.judge import judged
-from gamedsl.equilibria.kinks import nash_system
-from gamedsl.equilibria.krylov import gmres, ritz_pairs
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import search
+from gamedsl.equilibria.finding.krylov import gmres, ritz_pairs
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.search import search
+from gamedsl.equilibria.judging.descent import onto_simplex
+from gamedsl.equilibria.judging.judge import judged
+from gamedsl.equilibria.nonsmooth.kinks import nash_system
 from gamedsl.equilibria.solve import judge
 
 WELLS = """

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.deviations import best_replies
-from gamedsl.equilibria.search import start_budget
-from gamedsl.equilibria.starts import starts
+from gamedsl.equilibria.finding.search import start_budget
+from gamedsl.equilibria.finding.starts import starts
+from gamedsl.equilibria.judging.deviations import best_replies
 
 ROUNDS = 8
 ROUND_WORK = 300_000

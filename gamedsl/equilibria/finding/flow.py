@@ -8,8 +8,8 @@ crosses flat regions, and needs no guess of the active set.
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.linearise import linearise
-from gamedsl.equilibria.steps import solve_free
+from gamedsl.equilibria.finding.linearise import linearise
+from gamedsl.equilibria.finding.steps import solve_free
 
 SIGNS = np.array([1.0, -1.0])[:, None, None]  # for the lower and the upper bounds
 

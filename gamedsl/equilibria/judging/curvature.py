@@ -1,13 +1,13 @@
-"""The second-order test of each player's own problem (Nocedal and Wright, theorems 12.5 and 12.6)."""
+"""The second-order test of each player's own problem (Nocedal and Wright, Numerical Optimization)."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gamedsl.equilibria.kinks import has_norm_weights
-from gamedsl.equilibria.linearise import Linear
-from gamedsl.equilibria.stability import active_sets, null_space
-from gamedsl.equilibria.starts import reach
+from gamedsl.equilibria.finding.linearise import Linear
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.judging.stability import active_sets, null_space
+from gamedsl.equilibria.nonsmooth.kinks import has_norm_weights
 from gamedsl.model.game import SHARED
 
 DECISIVE = 1e-6

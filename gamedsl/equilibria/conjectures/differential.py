@@ -9,10 +9,10 @@ import numpy as np
 
 from gamedsl.compiler.program import program
 from gamedsl.dynamics.systems import slots
-from gamedsl.equilibria.beliefs import Conjecturing
+from gamedsl.equilibria.conjectures.beliefs import Conjecturing
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.judging.stability import null_space
 from gamedsl.equilibria.solution import Verdict
-from gamedsl.equilibria.stability import null_space
-from gamedsl.equilibria.starts import reach
 from gamedsl.model.game import SHARED
 
 CANCELLED = 1e-9  # a sum this small beside its terms is 0

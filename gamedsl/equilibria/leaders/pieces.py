@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gamedsl.equilibria.anticipation import Anticipating
-from gamedsl.equilibria.linearise import is_dense, linearise
-from gamedsl.equilibria.starts import reach
+from gamedsl.equilibria.finding.linearise import is_dense, linearise
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.leaders.anticipation import Anticipating
 from gamedsl.model.game import SHARED
 
 ROOMS = (1e-3, 0.0)

@@ -8,14 +8,14 @@ import itertools
 
 import numpy as np
 
-from gamedsl.equilibria.anticipation import Anticipating
-from gamedsl.equilibria.commitments import Commitments, Moves
-from gamedsl.equilibria.linearise import Linear
-from gamedsl.equilibria.pieces import descended, has_edges
-from gamedsl.equilibria.search import start_budget
-from gamedsl.equilibria.stability import active_sets
-from gamedsl.equilibria.starts import landmarks, reach, starts
-from gamedsl.equilibria.steps import ASSEMBLED_UNKNOWNS
+from gamedsl.equilibria.finding.linearise import Linear
+from gamedsl.equilibria.finding.search import start_budget
+from gamedsl.equilibria.finding.starts import landmarks, reach, starts
+from gamedsl.equilibria.finding.steps import ASSEMBLED_UNKNOWNS
+from gamedsl.equilibria.judging.stability import active_sets
+from gamedsl.equilibria.leaders.anticipation import Anticipating
+from gamedsl.equilibria.leaders.commitments import Commitments, Moves
+from gamedsl.equilibria.leaders.pieces import descended, has_edges
 
 RADII = (1e-5, 1e-3, 3e-2, 0.3)  # of the near samples, relative to the actions
 ELITE = 6

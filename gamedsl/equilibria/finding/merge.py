@@ -3,8 +3,8 @@
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.finding.starts import reach
 from gamedsl.equilibria.solution import VERDICTS, Point
-from gamedsl.equilibria.starts import reach
 
 SAME = 1e-8
 SHOWN = {"equilibrium": 5, "local": 2, "degenerate": 2, "stationary": 2}  # of the points on continua

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.kinks import is_smooth
-from gamedsl.equilibria.linearise import is_small
-from gamedsl.equilibria.merge import identity
-from gamedsl.equilibria.newton import Roots, newton
-from gamedsl.equilibria.starts import landmarks, reach
+from gamedsl.equilibria.finding.linearise import is_small
+from gamedsl.equilibria.finding.merge import identity
+from gamedsl.equilibria.finding.newton import Roots, newton
+from gamedsl.equilibria.finding.starts import landmarks, reach
+from gamedsl.equilibria.nonsmooth.kinks import is_smooth
 
 TOUCH = 1e-7
 NUDGE = 0.02

@@ -16,10 +16,10 @@ from gamedsl.compiler.lower import Params
 from gamedsl.compiler.program import program
 from gamedsl.dynamics.coupling import Given
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.descent import onto_simplex
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.reaction import Followers
-from gamedsl.equilibria.starts import reach
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.judging.descent import onto_simplex
+from gamedsl.equilibria.leaders.reaction import Followers
 from gamedsl.model.game import SHARED
 
 TARGET, LENGTHS = "~target", "~lengths"

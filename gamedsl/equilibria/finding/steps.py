@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.equilibria.conditions import Box
-from gamedsl.equilibria.krylov import gmres
-from gamedsl.equilibria.linearise import Linear, Units
+from gamedsl.equilibria.finding.krylov import gmres
+from gamedsl.equilibria.finding.linearise import Linear, Units
 
 SINGULAR = 1e-11
 SINGULAR_GUESSES = 5

@@ -13,14 +13,14 @@ from jax import Array
 
 from gamedsl.compiler.lower import Params
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.continua import NUDGE
-from gamedsl.equilibria.deviations import resists_nudges
-from gamedsl.equilibria.kinks import Blended, is_rough, on_kinks
-from gamedsl.equilibria.linearise import linearise
-from gamedsl.equilibria.merge import distinct
-from gamedsl.equilibria.newton import Roots, newton
-from gamedsl.equilibria.search import Found, in_region, within_limits
-from gamedsl.equilibria.starts import feasible, reach, starts
+from gamedsl.equilibria.finding.continua import NUDGE
+from gamedsl.equilibria.finding.linearise import linearise
+from gamedsl.equilibria.finding.merge import distinct
+from gamedsl.equilibria.finding.newton import Roots, newton
+from gamedsl.equilibria.finding.search import Found, in_region, within_limits
+from gamedsl.equilibria.finding.starts import feasible, reach, starts
+from gamedsl.equilibria.judging.deviations import resists_nudges
+from gamedsl.equilibria.nonsmooth.kinks import Blended, is_rough, on_kinks
 from gamedsl.model.evaluate import constant
 from gamedsl.model.game import Model
 from gamedsl.model.guard import guarded

@@ -12,9 +12,9 @@ import numpy as np
 
 from gamedsl.compiler.sampling import MOST_QUADRATURE_AXES
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.kinks import finite, sides
+from gamedsl.equilibria.finding.starts import first_start
+from gamedsl.equilibria.nonsmooth.kinks import finite, sides
 from gamedsl.equilibria.solution import Point, Solution
-from gamedsl.equilibria.starts import first_start
 from gamedsl.model.evaluate import NUMPY, Evaluator
 from gamedsl.model.game import Distribution, Model
 from gamedsl.model.terms import ONE, ZERO, Term, make, number, rewrite, walk

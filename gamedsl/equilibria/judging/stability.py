@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.krylov import ritz_pairs
-from gamedsl.equilibria.linearise import Linear, linearise
+from gamedsl.equilibria.finding.krylov import ritz_pairs
+from gamedsl.equilibria.finding.linearise import Linear, linearise
+from gamedsl.equilibria.finding.steps import ASSEMBLY_WORK
 from gamedsl.equilibria.solution import Stability
-from gamedsl.equilibria.steps import ASSEMBLY_WORK
 
 FULL_SPECTRUM = 600
 PARTIAL_VALUES = 12

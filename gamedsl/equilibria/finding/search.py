@@ -6,12 +6,12 @@ import numpy as np
 
 from gamedsl import limits, progress
 from gamedsl.equilibria.conditions import SEARCH_ALLOWANCE, System
-from gamedsl.equilibria.continua import examine, zeroed
-from gamedsl.equilibria.flow import flow
-from gamedsl.equilibria.linearise import is_small, linearise
-from gamedsl.equilibria.merge import distinct, spread_out
-from gamedsl.equilibria.newton import Roots, newton
-from gamedsl.equilibria.starts import first_start, reach, starts, starts_near
+from gamedsl.equilibria.finding.continua import examine, zeroed
+from gamedsl.equilibria.finding.flow import flow
+from gamedsl.equilibria.finding.linearise import is_small, linearise
+from gamedsl.equilibria.finding.merge import distinct, spread_out
+from gamedsl.equilibria.finding.newton import Roots, newton
+from gamedsl.equilibria.finding.starts import first_start, reach, starts, starts_near
 
 FIRST_STARTS = 256
 SEARCH_WORK = 400_000

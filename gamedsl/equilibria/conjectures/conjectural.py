@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from gamedsl.equilibria import certify
-from gamedsl.equilibria.beliefs import Conjecturing
 from gamedsl.equilibria.conflicts import with_conflict
-from gamedsl.equilibria.deviations import best_replies
-from gamedsl.equilibria.differential import second_order
+from gamedsl.equilibria.conjectures.beliefs import Conjecturing
+from gamedsl.equilibria.conjectures.differential import second_order
 from gamedsl.equilibria.estimates import with_error_estimates
-from gamedsl.equilibria.judge import described
-from gamedsl.equilibria.linearise import Linear, is_dense, linearise
-from gamedsl.equilibria.merge import SAME, thinned
+from gamedsl.equilibria.finding.linearise import Linear, is_dense, linearise
+from gamedsl.equilibria.finding.merge import SAME, thinned
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.search import Found, attractors, polished, search
+from gamedsl.equilibria.judging.deviations import best_replies
+from gamedsl.equilibria.judging.judge import described
+from gamedsl.equilibria.judging.stability import active_sets
 from gamedsl.equilibria.nash import CONTINUUM_SAMPLES
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import Found, attractors, polished, search
 from gamedsl.equilibria.solution import Point, Solution, Stability, ranked
-from gamedsl.equilibria.stability import active_sets
 from gamedsl.model.game import Model
 
 SEARCHED_SLOPES = 60

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.equilibria.conditions import Box, System, Varied, rows_of
-from gamedsl.equilibria.linearise import Linear, Units, is_dense, linearise
-from gamedsl.equilibria.steps import natural_residual, newton_step
+from gamedsl.equilibria.finding.linearise import Linear, Units, is_dense, linearise
+from gamedsl.equilibria.finding.steps import natural_residual, newton_step
 
 EXACT_STEP = 1e-13  # relative to each unknown; such a step ends the iteration at once
 NOISY_STEP = 1e-7  # relative to the point; enough once rounding keeps steps from shrinking

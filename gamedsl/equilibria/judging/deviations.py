@@ -6,9 +6,9 @@ import numpy as np
 
 from gamedsl import progress
 from gamedsl.equilibria.conditions import System, Varied, rows_of
-from gamedsl.equilibria.descent import Descent, Problems, Values
+from gamedsl.equilibria.finding.starts import feasible, reach, starts
+from gamedsl.equilibria.judging.descent import Descent, Problems, Values
 from gamedsl.equilibria.solution import Deviation
-from gamedsl.equilibria.starts import feasible, reach, starts
 
 RADII = (1e-6, 1e-3, 3e-2)  # of the neighbourhoods that are searched on their own, relative to the actions
 MODEST = 30.0

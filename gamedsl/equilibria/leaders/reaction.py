@@ -11,13 +11,13 @@ import numpy as np
 from jax import Array
 
 from gamedsl.compiler.lower import Params
-from gamedsl.equilibria.anticipation import Anticipating
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.deviations import Replies, best_replies
-from gamedsl.equilibria.flow import flow
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.search import PACES, start_budget
-from gamedsl.equilibria.starts import reach, starts
+from gamedsl.equilibria.finding.flow import flow
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.search import PACES, start_budget
+from gamedsl.equilibria.finding.starts import reach, starts
+from gamedsl.equilibria.judging.deviations import Replies, best_replies
+from gamedsl.equilibria.leaders.anticipation import Anticipating
 from gamedsl.proofs.structure import structure
 
 TRIES = 6

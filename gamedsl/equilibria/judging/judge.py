@@ -6,13 +6,13 @@ import numpy as np
 
 from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.curvature import curvature
-from gamedsl.equilibria.deviations import RADII, Replies, best_replies
-from gamedsl.equilibria.kinks import is_smooth, on_kinks
-from gamedsl.equilibria.linearise import Linear, linearise
-from gamedsl.equilibria.search import Found
+from gamedsl.equilibria.finding.linearise import Linear, linearise
+from gamedsl.equilibria.finding.search import Found
+from gamedsl.equilibria.judging.curvature import curvature
+from gamedsl.equilibria.judging.deviations import RADII, Replies, best_replies
+from gamedsl.equilibria.judging.stability import active_sets, spectra_arrays
+from gamedsl.equilibria.nonsmooth.kinks import is_smooth, on_kinks
 from gamedsl.equilibria.solution import Point
-from gamedsl.equilibria.stability import active_sets, spectra_arrays
 from gamedsl.results import Outcome
 
 

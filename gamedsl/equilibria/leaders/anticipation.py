@@ -23,10 +23,10 @@ from gamedsl import limits
 from gamedsl.compiler.lower import JAX, Params
 from gamedsl.dynamics.coupling import Given
 from gamedsl.equilibria.conditions import Box, System
-from gamedsl.equilibria.kinks import Blended, nash_system
-from gamedsl.equilibria.linearise import linearise
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.starts import reach
+from gamedsl.equilibria.finding.linearise import linearise
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.nonsmooth.kinks import Blended, nash_system
 from gamedsl.errors import GameError
 from gamedsl.model.game import SHARED, Model
 

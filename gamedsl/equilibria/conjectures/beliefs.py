@@ -12,8 +12,8 @@ from gamedsl.compiler.lower import JAX, Params
 from gamedsl.dynamics.calculus import Landscape
 from gamedsl.dynamics.conjectures import Conjectures, believers, consistent_entries, uses_rate
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.kinks import Blended, nash_system
-from gamedsl.equilibria.linearise import linearise
+from gamedsl.equilibria.finding.linearise import linearise
+from gamedsl.equilibria.nonsmooth.kinks import Blended, nash_system
 from gamedsl.errors import GameError
 from gamedsl.model.evaluate import NUMPY, Evaluator
 from gamedsl.model.game import Model

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from gamedsl import progress
-from gamedsl.equilibria.anticipation import Anticipating
-from gamedsl.equilibria.climb import NOISE, Climb, bends
-from gamedsl.equilibria.commitments import Commitments
 from gamedsl.equilibria.conflicts import with_conflict
-from gamedsl.equilibria.corners import has_jumps
 from gamedsl.equilibria.estimates import with_error_estimates
-from gamedsl.equilibria.judge import described
-from gamedsl.equilibria.linearise import Linear, is_small, linearise
-from gamedsl.equilibria.merge import distinct, thinned
-from gamedsl.equilibria.newton import newton
-from gamedsl.equilibria.pieces import has_edges
-from gamedsl.equilibria.reaction import Followers
-from gamedsl.equilibria.search import Found, in_region, including, polished, start_budget
+from gamedsl.equilibria.finding.linearise import Linear, is_small, linearise
+from gamedsl.equilibria.finding.merge import distinct, thinned
+from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.search import Found, in_region, including, polished, start_budget
+from gamedsl.equilibria.finding.starts import feasible, reach, starts
+from gamedsl.equilibria.judging.judge import described
+from gamedsl.equilibria.leaders.anticipation import Anticipating
+from gamedsl.equilibria.leaders.climb import NOISE, Climb, bends
+from gamedsl.equilibria.leaders.commitments import Commitments
+from gamedsl.equilibria.leaders.pieces import has_edges
+from gamedsl.equilibria.leaders.reaction import Followers
+from gamedsl.equilibria.nonsmooth.corners import has_jumps
 from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution, ranked
-from gamedsl.equilibria.starts import feasible, reach, starts
 from gamedsl.model.game import Model
 
 ROUNDS = 3

@@ -12,7 +12,7 @@ import numpy as np
 
 from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System, Varied, rows_of
-from gamedsl.equilibria.starts import reach
+from gamedsl.equilibria.finding.starts import reach
 from gamedsl.model.game import SHARED
 
 DENSE_UNKNOWNS = 300

@@ -1,0 +1,1 @@
+"""Finding the solutions of the first-order conditions."""

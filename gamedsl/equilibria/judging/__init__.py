@@ -1,0 +1,1 @@
+"""Verdicts and stability for the points that were found."""

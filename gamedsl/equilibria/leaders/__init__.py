@@ -1,0 +1,1 @@
+"""Games in which some actions move first."""

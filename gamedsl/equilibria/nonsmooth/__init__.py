@@ -1,0 +1,1 @@
+"""Kinks, jumps and the edges of domains."""
