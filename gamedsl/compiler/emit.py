@@ -40,11 +40,15 @@ STAGE_SIZE = 1500
 _SIZES = {"logistic": 5, "power": 4, "atan": 2, "sinh": 25, "cosh": 25}
 
 
-def fused_options(tape: Tape) -> dict[str, Any]:
+def wide_vectors(has_atan: bool) -> dict[str, Any]:
     # JAX 0.10's arctangent of eight doubles at once gives wrong values.
+    return {"xla_cpu_prefer_vector_width": 256 if has_atan else 512}
+
+
+def fused_options(tape: Tape) -> dict[str, Any]:
     has_atan = any(instruction.operation == "atan" for instruction in tape.instructions)
     # The algebraic simplifier takes a reduction of one element for that element. The tape is simplified already.
-    return {"xla_disable_hlo_passes": "algsimp", "xla_cpu_prefer_vector_width": 256 if has_atan else 512}
+    return {"xla_disable_hlo_passes": "algsimp", **wide_vectors(has_atan)}
 
 
 def fused(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array], width: int) -> Sequence[Array]:

@@ -103,7 +103,9 @@ class ArrayKernel:
             [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in uniform],
             *[np.int64(0)] * request.repeats,
         ]
-        return cls(Executable.of(tile, examples, request.device), width, traced.work / 2, traced.tree)
+        is_dense = request.repeats and products.has_large_product(traced.jaxpr)
+        options = emit.wide_vectors("atan" in str(traced.jaxpr)) if is_dense else None
+        return cls(Executable.of(tile, examples, request.device, options), width, traced.work / 2, traced.tree)
 
     def __call__(self, rows: int, varying: Leaves, uniform: Leaves, *steps: np.int64) -> list[np.ndarray]:
         if rows > self.width or self.executable.device.id:

@@ -40,6 +40,10 @@ def evaluate(closed: Any, *args: Array) -> list[Array]:
     return list(map(read, jaxpr.outvars))
 
 
+def has_large_product(closed: Any) -> bool:
+    return any(map(_is_large_product, closed.jaxpr.eqns))
+
+
 def _apply(eqn: Equation, operands: list[Array]) -> list[Array]:
     with eqn.ctx.manager:
         results = eqn.primitive.bind(*operands, **eqn.primitive.get_bind_params(eqn.params))

@@ -1,6 +1,7 @@
 """Runs a JAX function of one point over NumPy batches of any size: compiled once, cached, and on every core."""
 
 import os
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -21,6 +22,7 @@ WORTH_SPREADING = 1e6  # nanoseconds of work
 WORTH_KEEPING_ON_DEVICE = 4096  # scalars
 
 _compilations = 0
+_device_copies: dict[int, jax.Array] = {}
 
 
 def program(key: tuple | None, function: Callable, in_axes: tuple[int | None, ...]) -> "Program":
@@ -40,7 +42,17 @@ def loop(key: tuple | None, step: Callable) -> "Loop":
 def resident(tree: Any) -> Any:
     """The same arguments with their large arrays on the device, so that calls need not copy them."""
     with float64():
-        return jax.tree.map(lambda x: jax.device_put(x) if np.size(x) >= WORTH_KEEPING_ON_DEVICE else x, tree)
+        return jax.tree.map(lambda x: _on_device(x) if np.size(x) >= WORTH_KEEPING_ON_DEVICE else x, tree)
+
+
+def _on_device(array: Any) -> jax.Array:
+    """An array that cannot change, as a game's params cannot, is copied once for as long as it lives."""
+    if not isinstance(array, np.ndarray) or array.flags.writeable or array.base is not None:
+        return jax.device_put(array)
+    if id(array) not in _device_copies:
+        _device_copies[id(array)] = jax.device_put(array.copy())  # a shared buffer would keep the array alive
+        weakref.finalize(array, _device_copies.pop, id(array), None)
+    return _device_copies[id(array)]
 
 
 def compile_count() -> int:
