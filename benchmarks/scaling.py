@@ -63,11 +63,11 @@ def limited(call, *arguments):
         raise subprocess.TimeoutExpired(call, LIMIT)
 
     signal.signal(signal.SIGALRM, expire)
-    signal.alarm(LIMIT)
+    signal.setitimer(signal.ITIMER_REAL, LIMIT, 1)  # it repeats, since a garbage collector callback may swallow it
     try:
         call(*arguments)
     finally:
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def command_line(path, size):
