@@ -53,6 +53,24 @@ class Outcome:
         return plain({"actions": self.actions, "objectives": self.objectives, "reports": self.reports})
 
 
+class AtOutcome:
+    """A point, run or solution, which shows its outcome under the names of the JSON."""
+
+    outcome: Outcome
+
+    @property
+    def actions(self) -> dict[str, np.ndarray]:
+        return self.outcome.actions
+
+    @property
+    def objectives(self) -> dict[str, np.ndarray]:
+        return self.outcome.objectives
+
+    @property
+    def reports(self) -> dict[str, np.ndarray]:
+        return self.outcome.reports
+
+
 def outcomes(
     model: Model, z: np.ndarray, multipliers: np.ndarray | None = None, params: Mapping[str, Any] | None = None
 ) -> Outcome:

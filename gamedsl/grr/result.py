@@ -9,7 +9,7 @@ import numpy as np
 from gamedsl.dynamics.learner import Learner, Setting
 from gamedsl.equilibria.solution import Point
 from gamedsl.model.game import Model
-from gamedsl.results import Outcome, Result, plain
+from gamedsl.results import AtOutcome, Outcome, Result, plain
 
 Status = Literal["solution", "cycle", "unstable", "diverged", "running"]
 
@@ -40,25 +40,13 @@ class Ride:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Solution(AtOutcome):
     """A distinct place where the rule ends up: a point, or one point of a cycle."""
 
     outcome: Outcome
     judged: Point | None  # with solve's verdict; None for a cycle, and where the first-order conditions fail
     path: tuple[Ride, ...]  # the first chain of rides that led here from a start
     rides: int  # how many rides ended here
-
-    @property
-    def actions(self) -> dict[str, np.ndarray]:
-        return self.outcome.actions
-
-    @property
-    def objectives(self) -> dict[str, np.ndarray]:
-        return self.outcome.objectives
-
-    @property
-    def reports(self) -> dict[str, np.ndarray]:
-        return self.outcome.reports
 
     @property
     def verdict(self) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gamedsl.model.game import Model
-from gamedsl.results import Outcome, Result, plain
+from gamedsl.results import AtOutcome, Outcome, Result, plain
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Bounds:
 
 
 @dataclass(frozen=True, eq=False)
-class PointSpectrum:
+class PointSpectrum(AtOutcome):
     """A rule's Jacobian at one point, on the directions that nothing blocks. None means "does not apply"."""
 
     outcome: Outcome
@@ -42,18 +42,6 @@ class PointSpectrum:
     differential_stackelberg: bool | None = None
     numerical_range: np.ndarray | None = None  # complex samples of the quadratic numerical range
     summary: tuple[str, ...] = ()  # the above in plain words, a sentence each
-
-    @property
-    def actions(self) -> dict[str, np.ndarray]:
-        return self.outcome.actions
-
-    @property
-    def objectives(self) -> dict[str, np.ndarray]:
-        return self.outcome.objectives
-
-    @property
-    def reports(self) -> dict[str, np.ndarray]:
-        return self.outcome.reports
 
     def to_dict(self) -> dict[str, Any]:
         return self.outcome.to_dict() | plain({one.name: getattr(self, one.name) for one in fields(self)[1:]})
