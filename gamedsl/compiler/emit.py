@@ -8,7 +8,6 @@ and the initial values are those that all rows share. That runs, and compiles, s
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import groupby
 from typing import Any
 
 import jax
@@ -38,6 +37,8 @@ LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS}
 # Past 2,000 of its own operations in one loop, XLA's time to compile can grow exponentially. It expands some of ours.
 STAGE_SIZE = 1500
 _SIZES = {"logistic": 5, "power": 4, "atan": 2, "sinh": 25, "cosh": 25}
+CHANNELS = 240  # LLVM vectorises no loop that reads and writes more than 250 places
+_NEVER = -1  # the last use of an output
 
 
 def wide_vectors(has_atan: bool) -> dict[str, Any]:
@@ -53,22 +54,54 @@ def fused_options(tape: Tape) -> dict[str, Any]:
 
 def fused(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array], width: int) -> Sequence[Array]:
     """The tape's outputs for `width` rows, in as few loops as will compile. Its inputs are given by position."""
-    code = dict(enumerate(tape.instructions, tape.inputs))
-    sizes = np.cumsum([_SIZES.get(instruction.operation, 1) for instruction in tape.instructions], dtype=int)
-    stages = [list(stage) for _, stage in groupby(code, lambda at: sizes[at - tape.inputs] // STAGE_SIZE)] or [[]]
-    last_use = {operand: at for at, instruction in code.items() for operand in instruction.operands}
-    last_use |= dict.fromkeys(tape.outputs, tape.inputs + len(code))
+    code = _depth_first(tape)
     constants = {at: np.float64(code[at].literal) for at in code if code[at].operation == "constant"}
+    code = {at: instruction for at, instruction in code.items() if at not in constants}
+    last_use = {operand: at for at, instruction in code.items() for operand in instruction.operands}
+    last_use |= dict.fromkeys(tape.outputs, _NEVER)
     columns = dict(varying)
-    for stage in stages:
-        if stage is stages[-1]:
-            writes = [at for at in dict.fromkeys(tape.outputs) if at not in columns]
-        else:
-            writes = [at for at in stage if last_use.get(at, 0) > stage[-1] and at not in constants]
-        if writes:
-            results = _one_loop({at: code[at] for at in stage}, writes, columns, uniform, constants, width)
-            columns |= zip(writes, results, strict=False)
+    while missing := [at for at in dict.fromkeys(tape.outputs) if at not in columns]:
+        stage = {at: code.pop(at) for at in list(code)[: _stage_length(code, last_use, columns, uniform)]}
+        writes = [at for at in stage if last_use[at] not in stage] if code else missing
+        columns |= zip(writes, _one_loop(stage, writes, columns, uniform, constants, width), strict=False)
     return [columns[at] for at in tape.outputs]
+
+
+def _depth_first(tape: Tape) -> dict[int, Instruction]:
+    """The instructions by position, each just before it is needed, which leaves fewer values to pass between loops."""
+    waiting, ordered = dict(enumerate(tape.instructions, tape.inputs)), {}
+    stack = list(reversed(tape.outputs))
+    while stack:
+        at = stack[-1]
+        if at not in waiting:
+            stack.pop()
+        elif needed := sorted(operand for operand in waiting[at].operands if operand in waiting):
+            stack += needed
+        else:
+            ordered[at] = waiting.pop(at)
+    return ordered
+
+
+def _stage_length(code: Mapping[int, Instruction], last_use: Mapping, varying: Mapping, uniform: Mapping) -> int:
+    """How many of the instructions make one loop that compiles promptly and is vectorised."""
+    elements: set[int] = set()
+    shared: set[int] = set()
+    writes: set[int] = set()
+    size = longest = 0
+    for length, (at, instruction) in enumerate(code.items(), 1):
+        size += _SIZES.get(instruction.operation, 1)
+        if size > STAGE_SIZE:
+            break
+        for operand in instruction.operands:
+            if operand in varying or operand in uniform:
+                (elements if operand in varying else shared).add(operand)
+            elif last_use[operand] == at:
+                writes.discard(operand)
+        writes.add(at)
+        # A reduction has as many results as elements, and as many initial values.
+        if len(elements) + len(shared) + max(len(elements), len(shared), len(writes)) <= CHANNELS:
+            longest = length
+    return longest
 
 
 def _one_loop(

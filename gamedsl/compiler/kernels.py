@@ -28,7 +28,7 @@ INSTRUCTIONS = {False: 3_000, True: 10_000}
 # array form, so past the free ones a function must be intricate to deserve them.
 FREE_CHANNELS = {False: 48, True: 100}
 EQUATIONS_A_CHANNEL = {False: 3, True: 1}
-CHANNELS = 250  # LLVM stops vectorising a loop with more
+CHANNELS = 250
 
 SCALAR_WIDTH = 128
 ODD_WIDTH, ODD_ABOVE = 136, 32  # many lines a power of two apart would contend for the same slots of the cache
