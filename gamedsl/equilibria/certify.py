@@ -9,7 +9,7 @@ import numpy as np
 
 from gamedsl.compiler.cache import cached_tape
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.finding.search import Found, including
+from gamedsl.equilibria.finding.search import Found, first_round, further_rounds, including
 from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution
 from gamedsl.model.game import Model
 from gamedsl.proofs import structure as structures
@@ -29,12 +29,29 @@ from gamedsl.proofs.structure import Structure
 PAVING_WORK = {2: 5e6, 3: 8e6, 4: 1.2e7, 5: 2e7, 6: 2e7, 7: 2e7}  # by the number of unknowns
 REPLY_WORK = 1.5e7
 MOST_UNKNOWNS = 40
+CONTINUUM_SAMPLES = 32
 
 _expansion = lru_cache(maxsize=1)(Expansion)
 
 
 def structure(system: System) -> Structure:
     return structures.structure(system.model)
+
+
+def covered_search(
+    system: System, seed: int, shape: Structure, time_limit: float | None, thorough: bool
+) -> tuple[Found, Coverage]:
+    """A search, and what is proved about it. One round of starts is enough if it can be proved that none are left."""
+    rng = np.random.default_rng(seed)
+    found = first_round(system, rng, thorough, CONTINUUM_SAMPLES)
+    if len(found.w) and not thorough:
+        return cover(system, found, shape, time_limit)
+    early, coverage = cover(system, found, shape, None)
+    if coverage.everywhere:
+        return early, coverage
+    found = further_rounds(early, rng)
+    is_unchanged = np.array_equal(found.w, early.w) and np.array_equal(found.isolated, early.isolated)
+    return (found, coverage) if is_unchanged and time_limit is None else cover(system, found, shape, time_limit)
 
 
 def cover(system: System, found: Found, shape: Structure, time_limit: float | None) -> tuple[Found, Coverage]:

@@ -10,7 +10,7 @@ from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.finding.linearise import is_small
 from gamedsl.equilibria.finding.merge import distinct, thinned
 from gamedsl.equilibria.finding.replies import reply_starts
-from gamedsl.equilibria.finding.search import Found, attractors, including, polished, search, start_budget
+from gamedsl.equilibria.finding.search import Found, attractors, including, polished, start_budget
 from gamedsl.equilibria.judging.judge import judged
 from gamedsl.equilibria.nonsmooth.corners import corner_points, has_corners, has_jumps, on_surfaces
 from gamedsl.equilibria.nonsmooth.kinks import nash_system
@@ -18,7 +18,8 @@ from gamedsl.equilibria.solution import Point, Solution, ranked
 from gamedsl.equilibria.supports import by_supports
 from gamedsl.model.game import Model
 
-CONTINUUM_SAMPLES = 32
+from gamedsl.equilibria.certify import CONTINUUM_SAMPLES  # noqa: E402, F401
+
 REPLY_ROUNDS = 3
 
 
@@ -28,8 +29,7 @@ def solve_nash(model: Model, seed: int, time_limit: float | None) -> Solution:
     if listed := by_supports(system, time_limit):
         return listed
     structure = certify.structure(system)
-    found = search(system, seed, thorough=not structure.unique, samples=CONTINUUM_SAMPLES)
-    found, coverage = certify.cover(system, found, structure, time_limit)
+    found, coverage = certify.covered_search(system, seed, structure, time_limit, thorough=not structure.unique)
     points = judged(system, found, structure.convex)
     if not coverage.complete:
         found, points = _with_best_replies(found, points, structure.convex, seed)
@@ -63,7 +63,7 @@ def _with_best_replies(found: Found, points: list[Point], convex: np.ndarray, se
             more = including(system, more, reply_starts(system, found.z, rng, convex))
         moves = [point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded]
         more = including(system, more, np.array(moves[: 2 * start_budget(system)]))
-        found = replace(found, notes=more.notes, capped=more.capped)
+        found = replace(found, notes=more.notes, capped=more.capped, flowed=more.flowed)
         both = found.joined(more)
         fresh = both.take(distinct(system, both.w, both.blur, len(found.w))[len(found.w) :])
         fresh = fresh.take(fresh.isolated) if settled and not found.isolated.all() else fresh

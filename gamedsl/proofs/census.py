@@ -8,7 +8,8 @@ from gamedsl.model.game import Model
 from gamedsl.proofs import growth
 from gamedsl.proofs.boxes import Budget, clustered, overlaps, stacked
 from gamedsl.proofs.conditions import Conditions
-from gamedsl.proofs.growth import Tails
+from gamedsl.proofs.elementary import enclose
+from gamedsl.proofs.growth import Approaches, Tails
 from gamedsl.proofs.interval import EDGE, VOID, Interval, around, point
 from gamedsl.proofs.nodes import ancestors, substituted, tape_of
 from gamedsl.proofs.paving import NEAR_ZERO, pave
@@ -56,7 +57,8 @@ def _matched(roots: np.ndarray, points: np.ndarray, scale: np.ndarray) -> tuple[
 
 
 def _count(conditions: Conditions, region: Interval, scale: np.ndarray, points: np.ndarray, budget: Budget) -> Census:
-    paving, actions = pave(conditions, region, scale, points, budget), slice(conditions.actions)
+    hole = _hole(conditions, scale)
+    paving, actions = pave(conditions, region, scale, points, budget, hole), slice(conditions.actions)
     roots = paving.roots[overlaps(paving.roots[:, actions], region)]
     centres = np.where(roots.mignitude > 0, roots.centred()[0], 0.0)
     is_missed, is_explained = _matched(centres[:, actions], points, scale)
@@ -67,14 +69,28 @@ def _count(conditions: Conditions, region: Interval, scale: np.ndarray, points: 
     return Census(region, missed[is_missed], clustered(undecided, scale), complete=not undecided.shape[0])
 
 
-def _clear_radius(conditions: Conditions, tails: Tails) -> float:
-    """How many times its reach the region must be, for no point outside it to meet the conditions; or NaN."""
+def _hole(conditions: Conditions, scale: np.ndarray) -> np.ndarray:
+    """The half-widths of a box about a pole at the origin, as in a contest, that holds no root; or NaN."""
+    lower, upper, size = conditions.lower, conditions.upper, conditions.size
+    if (
+        conditions.actions <= MOST_OPEN_AXES
+        and conditions.costs
+        and np.all((lower <= 0) & (upper >= 0) & (lower < upper))
+    ):
+        at_origin = enclose(conditions.values, point(np.zeros((1, size))))
+        if at_origin.grade[0, size:].max() == VOID:
+            return scale / _clear_radius(conditions, Approaches(lower, upper, scale))
+    return scale * np.nan
+
+
+def _clear_radius(conditions: Conditions, patches: Tails | Approaches) -> float:
+    """The least radius from which on no point of the patches meets the conditions; or NaN."""
     graph, actions = conditions.graph, conditions.actions
     unpriced = dict.fromkeys(graph.inputs[actions : conditions.size], graph.zero)
     field = substituted(graph, conditions.field, unpriced) if unpriced else conditions.field
-    coordinates = tails.coordinates()
+    coordinates = patches.coordinates()
     values = growth.grow(tape_of(graph, [*field, *conditions.costs]), coordinates)
-    slacks, grade = values[actions : conditions.size], np.zeros(tails.rows, int)
+    slacks, grade = values[actions : conditions.size], np.zeros(patches.rows, int)
     for value in values[actions:]:
         grade = np.maximum(grade, value.plain.grade)
     is_clear, is_free = grade == VOID, np.tile(grade < EDGE, (actions, 1))
@@ -84,7 +100,8 @@ def _clear_radius(conditions: Conditions, tails: Tails) -> float:
         is_free[involved] &= slack.is_positive & ~is_equality
     lower, upper = around(conditions.lower).hi, around(conditions.upper).lo
     for k, (slope, x) in enumerate(zip(values, coordinates, strict=False)):
-        can_fall = slope.is_positive & (np.isinf(conditions.lower[k]) | (x.plain.lo > lower[k]))
-        can_rise = slope.is_negative & (np.isinf(conditions.upper[k]) | (x.plain.hi < upper[k]))
-        is_clear = is_clear | (is_free[k] & (can_fall | can_rise) & (slope.plain.grade != VOID))
-    return float(tails.least_radius(is_clear)[0])
+        can_fall = np.isinf(conditions.lower[k]) | (x.plain.lo > lower[k]) | (x.is_positive & (lower[k] <= 0))
+        can_rise = np.isinf(conditions.upper[k]) | (x.plain.hi < upper[k]) | (x.is_negative & (upper[k] >= 0))
+        would_move = (slope.is_positive & can_fall) | (slope.is_negative & can_rise)
+        is_clear = is_clear | (is_free[k] & would_move & (slope.plain.grade != VOID))
+    return float(patches.least_radius(is_clear)[0])

@@ -16,6 +16,7 @@ from gamedsl.compiler.graph import Graph, Node
 from gamedsl.compiler.tape import Tape
 from gamedsl.proofs.elementary import enclose
 from gamedsl.proofs.expansion import Expansion
+from gamedsl.proofs.factors import without_exponentials
 from gamedsl.proofs.interval import Interval, point
 from gamedsl.proofs.nodes import MOST_NODES, ancestors, builders, jacobian, tape_of
 
@@ -84,7 +85,7 @@ def of_game(game: Expansion, region: Interval) -> Conditions:
     lower, upper = model.bounds()
     for entries in game.simplices:
         upper[entries] = np.inf
-    field = [*game.field(prices, weight), *(-gap for gap in game.gaps)]
+    field = [*without_exponentials(graph, game.field(prices, weight)), *(-gap for gap in game.gaps)]
     return Conditions(
         graph, field, game.resting_costs, lower, upper, game.equalities, len(game.simplices), weight, units
     )
@@ -94,7 +95,9 @@ def of_field(tape: Tape, constants: Sequence, lower: np.ndarray, upper: np.ndarr
     """The conditions for any field on a box, given as a tape of the actions followed by constants."""
     graph = Graph(len(lower), MOST_NODES)
     field = tape.evaluate(builders(graph), [*graph.inputs, *map(graph.constant, constants)])
-    return Conditions(graph, field, [], lower, upper, np.zeros(0, bool), 0, graph.one, np.ones(0))
+    return Conditions(
+        graph, without_exponentials(graph, field), [], lower, upper, np.zeros(0, bool), 0, graph.one, np.ones(0)
+    )
 
 
 def _units(game: Expansion, region: Interval) -> np.ndarray:

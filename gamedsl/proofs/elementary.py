@@ -76,7 +76,8 @@ def real_power(x: Interval, y: Interval) -> Interval:
     value = padded(reduce(np.minimum, corners), reduce(np.maximum, corners), worst(x.grade, y.grade), LIBRARY_ULPS)
     # A negative base has a power only where the exponent is whole.
     is_wild = (x.lo < 0) & (np.floor(y.hi) >= y.lo)
-    grade = np.select([is_wild, x.hi < 0, y.hi < 0, (x.lo == 0) & (y.lo > 0)], [EDGE, VOID, POLE, KINK], EDGE)
+    is_void = (x.hi < 0) | ((x.hi == 0) & (y.hi < 0))
+    grade = np.select([is_wild, is_void, y.hi < 0, (x.lo == 0) & (y.lo > 0)], [EDGE, VOID, POLE, KINK], EDGE)
     lo = np.where(is_wild, -np.inf, np.maximum(value.lo, 0.0))
     hi = np.where(is_wild, np.inf, np.where((x.hi == 0) & (y.lo > 0), 0.0, value.hi))
     return Interval(lo, hi, graded(x.lo <= 0, grade, value.grade))

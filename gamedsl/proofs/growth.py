@@ -1,6 +1,7 @@
 """Enclosures out to infinity. Each value lies in r^order · factor for every r >= 1, with r the distance travelled.
 
-Plain intervals make ∞ − ∞ of x⁴ − x³. Here it is r⁴·([1, 1] − [0, 1]/R) beyond x = R, which is positive.
+Plain intervals make ∞ − ∞ of x⁴ − x³. Here it is r⁴·([1, 1] − [0, 1]/R) beyond x = R, which is positive. With
+r the inverse of a distance, the same enclosures reach into a pole, such as that of x/(x + y) at the origin.
 """
 
 import itertools
@@ -137,22 +138,12 @@ OPERATIONS: dict[str, Callable[..., Growth]] = {
 }
 
 
-class Tails:
-    """All of the box [lower, upper] that lies beyond anchor ± radius·scale, for each of RADII, in patches.
+class Patches:
+    """Rays from one point, in bundles, and from each of RADII on. Rows run over radii first, and then over bundles."""
 
-    The anchor of a coordinate is its finite end, or 0. Rows run over radii first, and then over patches.
-    """
-
-    def __init__(self, lower: np.ndarray, upper: np.ndarray, scale: np.ndarray) -> None:
-        self.lower, self.upper, self.scale = lower, upper, scale
-        self.is_open = np.isinf(lower) | np.isinf(upper)
-        self.anchor = anchor(lower, upper)
-        self.patches = self._faces(np.where(np.isinf(lower), -1.0, 0.0), np.where(np.isinf(upper), 1.0, 0.0))
-        self.rows = len(RADII) * self.patches.shape[0]
-
-    def _faces(self, lo: np.ndarray, hi: np.ndarray) -> Interval:
-        """Directions whose largest coordinate is ±1, cut into a grid."""
-        axes = np.flatnonzero(self.is_open)
+    def __init__(self, falls: np.ndarray, rises: np.ndarray) -> None:
+        """Directions whose largest coordinate is ±1, cut into a grid. Each coordinate may fall, rise, both or neither."""
+        lo, hi, axes = -1.0 * falls, 1.0 * rises, np.flatnonzero(falls | rises)
         faces = [(axis, side) for axis in axes for side in (lo[axis], hi[axis]) if side]
         cuts = 2 ** max(0, int(math.log2(PATCHES / max(len(faces), 1)) / (len(axes) - 1))) if len(axes) > 1 else 1
         corners = np.array(list(itertools.product(range(cuts), repeat=max(len(axes) - 1, 0))), float)
@@ -162,7 +153,28 @@ class Tails:
             for end in (0, 1):
                 ends[end, face][:, others] = lo[others] + (hi - lo)[others] * (corners + end) / cuts
             ends[:, face, :, axis] = side
-        return Interval(*ends.reshape(2, -1, len(lo)))
+        self.directions = Interval(*ends.reshape(2, -1, len(lo)))
+        self.rows = len(RADII) * self.directions.shape[0]
+
+    def along(self, axis: int, lengths: np.ndarray, order: float, repeats: int = 1) -> Growth:
+        """r^order · length · direction in one coordinate, with a length for each of RADII."""
+        with quietly():
+            steps = point(lengths[:, None]) * self.directions[:, axis]
+            steps = steps.moved(lambda ends: np.tile(ends.ravel(), repeats))
+            return Growth(order, steps, steps * _reach(np.array(order)))
+
+    def least_radius(self, is_clear: Array, repeats: int = 1) -> np.ndarray:
+        """For each repeat, the least radius at which every patch is clear; NaN if there is none."""
+        clear = np.all(np.broadcast_to(is_clear, repeats * self.rows).reshape(repeats, len(RADII), -1), axis=2)
+        return np.where(clear.any(axis=1), RADII[clear.argmax(axis=1)], np.nan)
+
+
+class Tails(Patches):
+    """All of the box [lower, upper] that lies beyond anchor ± radius·scale. An anchor is a finite end, or 0."""
+
+    def __init__(self, lower: np.ndarray, upper: np.ndarray, scale: np.ndarray) -> None:
+        super().__init__(np.isinf(lower), np.isinf(upper))
+        self.lower, self.upper, self.scale, self.anchor = lower, upper, scale, anchor(lower, upper)
 
     def core(self, radius: Array) -> Interval:
         """What is left of the box at a radius, or at a column of them."""
@@ -174,22 +186,23 @@ class Tails:
 
     def coordinates(self, repeats: int = 1) -> list[Growth]:
         """Each coordinate over all rows, taken `repeats` times over."""
-        values = []
-        for k, is_open in enumerate(self.is_open):
-            if not is_open:
-                values.append(bounded(Interval(self.lower[k], self.upper[k])))
-                continue
-            with quietly():
-                steps = point(RADII[:, None] * self.scale[k]) * self.patches[:, k]
-                steps = steps.moved(lambda ends: np.tile(ends.ravel(), repeats))
-                travelled = Growth(float(UNIT), steps, steps * _reach(np.ones(())))
-                values.append(_aligned(PLAIN["add"], travelled, bounded(point(self.anchor[k]))))
+        values = [bounded(Interval(*ends)) for ends in zip(self.lower, self.upper, strict=True)]
+        with quietly():
+            for k in np.flatnonzero(np.isinf(self.upper - self.lower)):
+                travelled = self.along(k, RADII * self.scale[k], float(UNIT), repeats)
+                values[k] = _aligned(PLAIN["add"], travelled, bounded(point(self.anchor[k])))
         return values
 
-    def least_radius(self, is_clear: Array, repeats: int = 1) -> np.ndarray:
-        """For each repeat, the least radius at which every patch is clear; NaN if there is none."""
-        clear = np.all(np.broadcast_to(is_clear, repeats * self.rows).reshape(repeats, len(RADII), -1), axis=2)
-        return np.where(clear.any(axis=1), RADII[clear.argmax(axis=1)], np.nan)
+
+class Approaches(Patches):
+    """All of the box [lower, upper] that lies within scale/radius of the origin, except the origin itself."""
+
+    def __init__(self, lower: np.ndarray, upper: np.ndarray, scale: np.ndarray) -> None:
+        super().__init__(lower < 0, upper > 0)
+        self.scale = scale
+
+    def coordinates(self) -> list[Growth]:
+        return [self.along(k, scale / RADII, -float(UNIT)) for k, scale in enumerate(self.scale)]
 
 
 def anchor(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ rounding. Infinities and overflow are ordinary here, so callers switch NumPy's w
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -158,6 +158,7 @@ def around(values: Array) -> Interval:
     return Interval(np.where(inexact, wide.lo, values), np.where(inexact, wide.hi, values))
 
 
+@lru_cache(maxsize=4096, typed=True)
 def number(value: Fraction | float) -> Interval:
     if isinstance(value, float):
         return Interval(np.float64(-np.inf), np.float64(np.inf), VOID) if math.isnan(value) else around(value)

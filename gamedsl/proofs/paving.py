@@ -50,15 +50,19 @@ class Paving:
     undecided: Interval
 
 
-def pave(conditions: Conditions, region: Interval, scale: np.ndarray, known: np.ndarray, budget: Budget) -> Paving:
-    """All the roots whose actions lie in the region."""
+def pave(
+    conditions: Conditions, region: Interval, scale: np.ndarray, known: np.ndarray, budget: Budget, hole: np.ndarray
+) -> Paving:
+    """All the roots whose actions lie in the region. There is none whose actions are all within `hole` of 0."""
     with quietly():
-        return _Paver(conditions, scale, known, budget).run(region)
+        return _Paver(conditions, scale, known, budget, hole).run(region)
 
 
 class _Paver:
-    def __init__(self, conditions: Conditions, scale: np.ndarray, known: np.ndarray, budget: Budget) -> None:
-        self.conditions, self.known, self.budget = conditions, known, budget
+    def __init__(
+        self, conditions: Conditions, scale: np.ndarray, known: np.ndarray, budget: Budget, hole: np.ndarray
+    ) -> None:
+        self.conditions, self.known, self.budget, self.hole = conditions, known, budget, hole
         self.scale = np.concatenate([scale, np.ones(len(conditions.equalities))])
         self.roots: list[Batch] = []
         self.basins: list[Interval] = []  # for each root, a box in which it is the only one of its case
@@ -124,6 +128,7 @@ class _Paver:
         is_void = grade == VOID if self.conditions.costs else np.any(field.grade == VOID, axis=1)
         # A broken constraint rules a box out whatever the costs do there.
         is_empty = is_void | is_low[:, actions:].any(axis=1) | (weight.hi < 0) | (fails & (grade < EDGE))
+        is_empty |= np.all(batch.boxes[:, :actions].magnitude <= self.hole, axis=1)
         is_sure = np.all(is_high | is_low | (field.grade <= KINK), axis=1) & (grade <= KINK) & (weight.lo > 0)
         return ~is_empty, grade < EDGE, is_sure
 

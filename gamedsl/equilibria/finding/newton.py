@@ -12,6 +12,7 @@ EXACT_STEP = 1e-13  # relative to each unknown; such a step ends the iteration a
 NOISY_STEP = 1e-7  # relative to the point; enough once rounding keeps steps from shrinking
 NEGLIGIBLE = 1e-15  # a step of this absolute size is noise about 0
 FARTHEST = 1e15
+ITERATIONS = 60
 FAILURES = 6
 PATIENCE = 20
 BATCH_NUMBERS = 2_000_000
@@ -36,7 +37,7 @@ def newton(
     starts: np.ndarray,
     varied: Varied | None = None,
     box: Box | None = None,
-    iterations: int = 60,
+    iterations: int = ITERATIONS,
     hasty: bool = False,
 ) -> Roots:
     """`varied` gives each row its own params, and `box` its own bounds: equal ends hold an unknown where it is.

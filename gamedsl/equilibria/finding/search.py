@@ -10,11 +10,14 @@ from gamedsl.equilibria.finding.continua import examine, zeroed
 from gamedsl.equilibria.finding.flow import flow
 from gamedsl.equilibria.finding.linearise import is_small, linearise
 from gamedsl.equilibria.finding.merge import distinct, spread_out
-from gamedsl.equilibria.finding.newton import Roots, newton
+from gamedsl.equilibria.finding.newton import ITERATIONS, Roots, newton
 from gamedsl.equilibria.finding.starts import first_start, reach, starts, starts_near
 
 FIRST_STARTS = 256
 SEARCH_WORK = 400_000
+FEW_UNKNOWNS = 12
+STARTS_PER_POINT = 8
+BRIEF = 12  # iterations
 BESIDE = 0.1
 PACES = (0.6, 0.85)  # of the flow: quick suits convex games, and slow leaves saddles more surely
 
@@ -28,6 +31,7 @@ class Found:
     blur: np.ndarray  # relative distance within which rounding hides the root
     notes: tuple[str, ...] = ()
     capped: bool = False  # a limit ended the search while it was still finding points
+    flowed: bool = False  # the learning flow has been followed
     samples: int = 6  # how many points stand for all continua
 
     @classmethod
@@ -64,37 +68,55 @@ def start_budget(system: System) -> int:
     return int(np.clip(SEARCH_WORK / effort, 4 if is_small(system) else 2, FIRST_STARTS))
 
 
-@np.errstate(all="ignore")
 def search(system: System, seed: int = 0, thorough: bool = True, samples: int = 6) -> Found:
     """Rounds of starts go on while they find new points. Unless `thorough`, the first point found is enough."""
-    rng, count = np.random.default_rng(seed), start_budget(system)
+    rng = np.random.default_rng(seed)
+    found = first_round(system, rng, thorough, samples)
+    return further_rounds(found, rng) if thorough or not len(found.w) else found
+
+
+@np.errstate(all="ignore")
+def first_round(system: System, rng: np.random.Generator, thorough: bool = True, samples: int = 6) -> Found:
     found, system.allowance = Found.nothing(system, samples), max(SEARCH_ALLOWANCE, 400.0 * system.work)
     if not thorough:
         first = newton(system, system.lifted(first_start(system.model, system.region)[None], rng))
         if (first.converged & ~first.flat).all():
             found = replace(found, w=first.w, error=first.error, isolated=np.ones(1, bool), blur=30 * first.error)
             return found.take(in_region(system, found.z))
-    found = including(system, found, system.lifted(starts(system, count, rng), rng), hasty=True)
-    if not len(found.w) or (thorough and count < FIRST_STARTS and is_small(system)):
-        found = attractors(found, rng)
-    if (len(found.w) and not thorough) or (len(found.w) <= 1 and not is_small(system)):
+    count = start_budget(system)
+    # Where starts are plentiful, slow ones can wait for the further rounds.
+    iterations = BRIEF if thorough and count == FIRST_STARTS else ITERATIONS
+    begun = system.lifted(starts(system, count, rng), rng)
+    found = including(system, found, begun, hasty=True, iterations=iterations)
+    if not len(found.w) and iterations == BRIEF:
+        found = including(system, found, begun, hasty=True)
+    return found if len(found.w) else attractors(found, rng)
+
+
+@np.errstate(all="ignore")
+def further_rounds(found: Found, rng: np.random.Generator) -> Found:
+    """Each has twice the starts of the last: half of them anywhere, and half around the points that are known."""
+    system, first = found.system, start_budget(found.system)
+    if not is_small(system) and len(found.w) <= 1:
         return found
-    tried = count
-    for count in start_budget(system) * np.array(
-        [1, 2, 4, 8, 16][: 5 if system.size <= 12 and found.isolated.all() else 3 if is_small(system) else 1]
-    ):
-        progress.report("searching", tried, 32 * start_budget(system))
-        known, tried = found.isolated.sum() + (len(found.w) > 0), tried + count
+    if is_small(system) and first < FIRST_STARTS:
+        found = attractors(found, rng)
+    rounds = 1 if not is_small(system) else 5 if system.size <= FEW_UNKNOWNS and found.isolated.all() else 3
+    tried = first
+    for count in first * 2 ** np.arange(rounds):
+        progress.report("searching", tried, first * 2**rounds)
+        known, tried = _progress(found), tried + count
         near = starts_near(system, found.z, count // 2, rng) if len(found.w) else starts(system, count // 2, rng)
-        found = including(
-            system,
-            found,
-            _priced(system, np.vstack([near, starts(system, count // 2, rng)]), rng),
-            hasty=len(found.w) > 0,
-        )
-        if found.capped or (found.isolated.sum() + (len(found.w) > 0) == known and tried >= 8 * (known - 1)):
+        begun = _priced(system, np.vstack([near, starts(system, count // 2, rng)]), rng)
+        found = including(system, found, begun, hasty=len(found.w) > 0)
+        if found.capped or (_progress(found) == known and tried >= STARTS_PER_POINT * (known - 1)):
             return found
     return found.with_cap(f"The search stopped after {tried:,} starts, while they were still finding new points.")
+
+
+def _progress(found: Found) -> int:
+    """It grows with the first point, and with each isolated one."""
+    return int(found.isolated.sum()) + (len(found.w) > 0)
 
 
 def _priced(system: System, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -108,7 +130,9 @@ def _priced(system: System, z: np.ndarray, rng: np.random.Generator) -> np.ndarr
 
 def attractors(found: Found, rng: np.random.Generator) -> Found:
     """With the points to which the learning flow leads."""
-    system = found.system
+    if found.flowed:
+        return found
+    system, found = found.system, replace(found, flowed=True)
     begun = system.lifted(starts(system, min(start_budget(system), 32), rng), rng)
     if is_small(system):
         return including(system, found, flow(system, begun, np.resize(PACES, len(begun))))
@@ -119,11 +143,12 @@ def attractors(found: Found, rng: np.random.Generator) -> Found:
     return found
 
 
-def including(system: System, found: Found, w: np.ndarray, hasty: bool = False) -> Found:
+def including(system: System, found: Found, w: np.ndarray, hasty: bool = False, iterations: int = ITERATIONS) -> Found:
     """With the solutions that Newton reaches from these rows, of w or of z alone. Known points keep their order."""
     if not len(w):
         return found
-    found = _with_roots(found, newton(system, w if w.shape[1] == system.size else system.lifted(w), hasty=hasty))
+    w = w if w.shape[1] == system.size else system.lifted(w)
+    found = _with_roots(found, newton(system, w, iterations=iterations, hasty=hasty))
     if system.allowance < 0:
         return found.with_cap("The search used up its budget of work. A `start` near an equilibrium would help it.")
     return found
@@ -161,7 +186,9 @@ def _examined(found: Found, roots: Roots) -> tuple[Found, np.ndarray]:
     examined = examine(system, roots, sliding)
     if not np.array_equal(w := zeroed(system, roots.w, ~examined.isolated), roots.w):
         examined = examine(system, replace(roots, w=w), sliding)
-    return Found(system, w, roots.error, examined.isolated, examined.blur), examined.genuine
+    # Steps that creep towards a pole at 0 end on it.
+    is_genuine = examined.genuine & (linearise(system, w).defined if (w == 0).any() else True)
+    return Found(system, w, roots.error, examined.isolated, examined.blur), is_genuine
 
 
 def in_region(system: System, z: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from gamedsl.equilibria.conditions import System, Varied, rows_of
 from gamedsl.equilibria.groups import Groups
 
 STIFFNESS = (10.0, 100.0, 1e3, 1e4)
+NEGLIGIBLE = 1e-13  # of the stakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,12 +137,15 @@ class Descent:
         steepness = players.sum(slopes**2)
         first = 0.1 * np.minimum(radius, 1 + self.distances(own, centre, problems.lengths)) / np.sqrt(steepness)
         rates = np.nan_to_num(first if weight else 2 * merits / steepness, posinf=0.0)
-        for _ in range(steps):
+        for step in range(steps):
             lengths = problems.lengths
             trial = self.projected(own - players.spread(rates) * slopes * lengths, problems)
             trial = self.within(trial, centre, lengths, radius)
             move = (trial - own) / lengths
-            going = (players.max(np.abs(move)) > 1e-10 * np.minimum(radius, 1)).any(axis=1)
+            # A gain that rounding would hide is not worth a step, and after a while nor is a negligible one.
+            least = 1e-16 * np.abs(merits) + weight * NEGLIGIBLE * problems.stakes * (step > steps // 4)
+            gains = ~(np.abs(players.sum(move * slopes)) < least) | np.isinf(merits)
+            going = (gains & (players.max(np.abs(move)) > 1e-10 * np.minimum(radius, 1))).any(axis=1)
             if not going.all():
                 keep = np.flatnonzero(going)
                 if not len(keep):
