@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 EXCERPT_WIDTH = 100
+UNDECODED = "\ufffd"  # stands for bytes that are not UTF-8, and for characters that cannot be shown
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,8 @@ def shortened(text: str, width: int = 40) -> str:
 def printable(text: str) -> str:
     """The text without the control characters that a terminal would obey."""
     return "".join(
-        " " if letter in "\t\n" else "�" if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in text
+        " " if letter in "\t\n" else UNDECODED if unicodedata.category(letter) in ("Cc", "Cs") else letter
+        for letter in text
     )
 
 

@@ -1,10 +1,11 @@
 """The sizes past which input is refused. docs/limits.md lists them."""
 
-FILE_BYTES = 2_000_000
+FILE_LENGTH = 2_000_000
 TOKENS = 300_000
 STATEMENTS = 10_000
 HORIZON = 100_000
 TABLE_BYTES = 50_000_000
+TABLE_LINES = 2_000_000
 NESTING = 100
 DEPTH = 4_000
 OPERATIONS = 100_000
@@ -23,6 +24,7 @@ STEPS = 10**12
 START_ENTRIES = 50_000_000
 HISTORY_ENTRIES = 10_000_000
 HISTORY_RECORDS = 50_000
+CONJECTURE_PAIRS = 40_000  # of a believer and an opponent, where a family counts as one
 CONSISTENT_UNKNOWNS = 200
 LEADER_ADJOINTS = 250_000  # leaders times the followers' unknowns
 CONSISTENT_SLOPES = 2_500  # that `solve` finds together

@@ -1,13 +1,16 @@
 """The statements about how players reason: conjectures, leaders, and the user's own learning rules."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from gamedsl import limits
 from gamedsl.errors import listing, suggestion
 from gamedsl.language import expressions
-from gamedsl.language.context import Scope, bind_arguments, described, require_only, split_arguments
+from gamedsl.language.context import Abandoned, Scope, bind_arguments, described, require_only, split_arguments
 from gamedsl.language.operators import fitted
 from gamedsl.language.roster import INDIVIDUAL, Mention, Roster
 from gamedsl.language.syntax import Node
@@ -36,24 +39,29 @@ def conjectures(roster: Roster, statements: list[Node]) -> tuple[Conjecture, ...
                     message = f"`{believer.label}` already has an equally specific conjecture, on line {line}"
                     raise believer.node.error(message, "Keep one, or narrow one with `about`.")
                 pairs[believer.target, opponent.target] = believer, opponent, statement
+                if len(pairs) > limits.CONJECTURE_PAIRS:
+                    message = f"the conjectures concern more than {limits.CONJECTURE_PAIRS:,} pairs of named players"
+                    raise statement.error(message, "Write alike players as a family, which counts as one.")
+        if len(pairs) > limits.CONJECTURE_PAIRS:
+            raise Abandoned
     found = []
     ordered = sorted(pairs.values(), key=lambda pair: (pair[0].rank, pair[1].rank))
+    last = {(_scopes(believer)[0], _scopes(opponent)[0]): at for at, (believer, opponent, _) in enumerate(ordered)}
     for at, (believer, opponent, statement) in enumerate(ordered):
-        overridden = any(_covers(later[0], believer) and _covers(later[1], opponent) for later in ordered[at + 1 :])
-        with roster.names.reporting():
-            if not overridden:
+        if all(last.get(covering, at) <= at for covering in product(_scopes(believer), _scopes(opponent))):
+            with roster.names.reporting():
                 found.append(_conjecture(roster, believer, opponent, statement.children[2]))
     return tuple(found)
 
 
-def _covers(wide: Mention, narrow: Mention) -> bool:
-    return wide.who.role is narrow.who.role and wide.who.member in (None, narrow.who.member)
+def _scopes(mention: Mention) -> list[tuple[str, int | None]]:
+    """Whom a later statement must name to override this mention: the same players, or their whole family."""
+    return [(mention.who.role.name, member) for member in (mention.who.member, None)]
 
 
-def _pairs(roster: Roster, statement: Node) -> list[tuple[Mention, Mention]]:
+def _pairs(roster: Roster, statement: Node) -> Iterator[tuple[Mention, Mention]]:
     believers, opponents, kind = statement.children
     _kind(kind)
-    pairs = []
     for believer in roster.mentions(believers):
         for opponent in roster.mentions(opponents) if opponents else roster.everyone(statement):
             if len(believer.who.players) == 1 and np.array_equal(believer.who.players, opponent.who.players):
@@ -67,8 +75,7 @@ def _pairs(roster: Roster, statement: Node) -> list[tuple[Mention, Mention]]:
             if opponent.who.index:
                 index = roster.names.index(opponent.index_name or "j", 1, opponent.who.role.count)
                 opponent = replace(opponent, who=replace(opponent.who, index=index))
-            pairs.append((believer, opponent))
-    return pairs
+            yield believer, opponent
 
 
 def _kind(node: Node) -> Any:
@@ -97,7 +104,7 @@ def _conjecture(roster: Roster, believer: Mention, opponent: Mention, node: Node
 def _shaped(roster: Roster, believer: Mention, opponent: Mention, name: str, term: Term, node: Node) -> Term:
     if name in ("alpha", "eta"):
         return fitted(node, term, (), f"`{name}`")
-    own, theirs = (np.unique(roster.sizes(mention.who)).tolist() for mention in (believer, opponent))
+    own, theirs = (np.unique(roster.sizes[mention.who.players]).tolist() for mention in (believer, opponent))
     if len(theirs) > 1 or (name == "slope" and len(own) > 1):
         remedy = "State it member by member, as in `conjecture firm[1] about firm[2]: …`."
         raise node.error(f"one {name} cannot fit members whose actions differ in size", remedy)
@@ -119,8 +126,7 @@ def _shaped(roster: Roster, believer: Mention, opponent: Mention, name: str, ter
 
 
 def leading_entries(roster: Roster, statements: list[Node]) -> np.ndarray:
-    owners = np.concatenate([action.owners.ravel() for action in roster.actions])
-    leads = np.zeros(len(owners), bool)
+    leads = np.zeros(len(roster.owners), bool)
     for node in (node for statement in statements for node in statement.children[0].children):
         with roster.names.reporting():
             definition = node.children and roster.names.definitions.get(node.children[0].text)
@@ -128,7 +134,7 @@ def leading_entries(roster: Roster, statements: list[Node]) -> np.ndarray:
                 _mark_action(roster, node, leads)
             else:
                 for mention in roster.mention(node):
-                    leads |= np.isin(owners, mention.who.players)
+                    leads |= np.isin(roster.owners, mention.who.players)
     if statements and leads.all():
         raise statements[-1].error("every action moves first, so nothing is left to follow", "Remove a leader.")
     return leads
@@ -150,7 +156,7 @@ def user_rule(roster: Roster, statement: Node) -> UserRule:
     for parameter in positional:
         if parameter.kind != "NAME":
             raise parameter.error("a rule's arguments are names", "Write `rule mine(alpha, k = 1) = …`.")
-    size = sum(action.size for action in roster.actions)
+    size = len(roster.owners)
     defaults: dict[str, Term | None] = {parameter.text: None for parameter in positional}
     for name, node in keywords.items():
         default = defaults[name] = fitted(node, expressions.value(node, Scope(roster.names)), (), "a default")

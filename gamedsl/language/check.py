@@ -1,9 +1,11 @@
 """A parsed document to a model, with every error that one run can find, and warnings of what looks unmeant."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from itertools import islice
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,14 +13,14 @@ from gamedsl import limits
 from gamedsl.errors import Diagnostic, GameError, Place, listing, suggestion
 from gamedsl.language import beliefs, definitions, expressions, roster
 from gamedsl.language.constraints import constraint
-from gamedsl.language.context import Abandoned, Definition, Names, Scope, require_only, require_room
+from gamedsl.language.context import Abandoned, Definition, Names, Scope, TooManyErrors, require_only, require_room
 from gamedsl.language.hints import with_hints
 from gamedsl.language.players import Cast
 from gamedsl.language.suspects import check_functions, suspects
 from gamedsl.language.syntax import Document, Node
 from gamedsl.model.deviate import deviated
 from gamedsl.model.game import Constraint, Distribution, Model, UserRule
-from gamedsl.model.terms import Term, deep_recursion, leaf, walk
+from gamedsl.model.terms import Term, deep_recursion, leaf
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Checked:
 
     @cached_property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        return tuple(suspects(self.names, self.model))
+        return _first(suspects(self.names, self.model), "warning")
 
     def with_params(self, params: Mapping[str, Any]) -> "Checked":
         return check(self.document, {**self.overrides, **params})
@@ -42,15 +44,22 @@ def check(document: Document, overrides: Mapping[str, Any] | None = None) -> Che
     """`overrides` replace params: a string is an expression, and anything else a number or an array."""
     checker = _Checker(document, overrides or {})
     model = None
-    with deep_recursion(), np.errstate(all="ignore"), checker.names.reporting():
+    with deep_recursion(), np.errstate(all="ignore"), suppress(TooManyErrors), checker.names.reporting():
         model = checker.model()
     if errors := checker.names.diagnostics:
-        errors = sorted(dict.fromkeys(errors), key=lambda error: error.place.start if error.place else -1)
-        if len(errors) > limits.ERRORS_SHOWN:
-            errors[limits.ERRORS_SHOWN :] = [Diagnostic(f"there are more errors than these {limits.ERRORS_SHOWN}")]
-        raise GameError.gather(errors)
+        in_order = sorted(errors, key=lambda error: error.place.start if error.place else -1)
+        raise GameError.gather(_first(in_order, "error"))
     assert model
     return Checked(model, checker.names, document, checker.overrides)
+
+
+def _first(diagnostics: Iterable[Diagnostic], severity: Literal["error", "warning"]) -> tuple[Diagnostic, ...]:
+    """As many as anyone will read, and a note if there are more."""
+    most = limits.ERRORS_SHOWN
+    found = list(islice(diagnostics, most + 1))
+    if len(found) > most:
+        found[most] = Diagnostic(f"there are more {severity}s than these {most}", severity=severity)
+    return tuple(found)
 
 
 class _Checker:
@@ -61,6 +70,7 @@ class _Checker:
         self.followers: dict[str, Term] = {}
         self.laws: dict[str, Distribution] = {}
         self.constraints: dict[Node, Constraint] = {}
+        self.constraint_numbers = {node: number for number, node in enumerate(document.of_kind("constraint"), 1)}
         self.roster: roster.Roster | None = None
 
     def model(self) -> Model:
@@ -157,15 +167,14 @@ class _Checker:
                         f"`{who}` has no cost or payoff", f"Add `cost {wanted} = …` or `payoff {wanted} = …`."
                     )
                 if not self.names.diagnostics:
-                    _require_room(deviated(term, role, players.actions) if role.index else term, places[role])
+                    require_room((deviated(term, role, players.actions) if role.index else term).room, places[role])
         return terms, signs
 
     def _constraint(self, statement: Node) -> Constraint:
         if self.roster is None:
             raise statement.error("a multiplier can only be reported")
         if statement not in self.constraints:
-            position = 1 + self.document.of_kind("constraint").index(statement)
-            self.constraints[statement] = constraint(self.roster, statement, position)
+            self.constraints[statement] = constraint(self.roster, statement, self.constraint_numbers[statement])
         return self.constraints[statement]
 
     def _multiplier(self, statement: Node) -> Term:
@@ -178,7 +187,7 @@ class _Checker:
             with self.names.reporting():
                 found.append(self._constraint(statement))
                 for inequality in found[-1].inequalities:
-                    _require_room(inequality.gap, statement)
+                    require_room(inequality.gap.room, statement)
         return tuple(found)
 
     def _report(self, statement: Node) -> Term:
@@ -190,7 +199,7 @@ class _Checker:
             raise expressions.unknown_name(name, Scope(self.names))
         term = expressions.value(node or name, Scope(self.names))
         require_only(term, statement, "a report", "param", "action", "draw", "multiplier")
-        _require_room(term, statement)
+        require_room(term.room, statement)
         return term
 
     def _reports(self) -> dict[str, Term]:
@@ -224,7 +233,3 @@ class _Checker:
             if name in structural:
                 structural |= definition.names("param")
         return frozenset(structural)
-
-
-def _require_room(term: Term, statement: Node) -> None:
-    require_room(max(part.entries for part in walk(term)), statement)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from gamedsl.language import expressions
-from gamedsl.language.context import ROLE_OF_SYMBOL, Scope, described, require_only, require_room, tabulated
+from gamedsl.language.context import Scope, described, require_only, require_room, tabulated
 from gamedsl.language.operators import common_shape
 from gamedsl.language.roster import Roster
 from gamedsl.language.syntax import Node
@@ -54,7 +54,7 @@ def _inequalities(
 ) -> list[Inequality]:
     for side in sides:
         require_only(side, relation, "a constraint", "param", "action")
-    if not any(side.names("action") for side in sides):
+    if not any("action" in side.kinds for side in sides):
         raise relation.error("this constraint involves no action", "Constrain what the players choose.")
     if 0 in shape:
         raise relation.error(f"this compares {described(shape)}, which is nothing")
@@ -67,7 +67,7 @@ def _inequalities(
         require_room(tabulated(gap, indices).size, relation)
         binding = np.ones(tabulated(gap, indices).size, bool)
         for side, never_binds in ((low, -np.inf), (high, np.inf)):
-            if not side.names(*ROLE_OF_SYMBOL):
+            if side.is_known:
                 limits = scope.names.value(tabulated(broadcast(side, shape), indices), relation, "").ravel()
                 if np.any(limits == -never_binds) or (sign == "==" and np.isinf(limits).any()):
                     raise relation.error("no action can meet this constraint, since its limit is infinite")

@@ -29,6 +29,10 @@ class Abandoned(Exception):
     """Ends the check of a statement that rests on another, whose error has been reported."""
 
 
+class TooManyErrors(Exception):
+    """Ends the whole check, since no more errors would be shown."""
+
+
 @dataclass(eq=False)
 class Definition:
     """A name of the file. It is checked when it is first needed, so that the order of statements does not matter."""
@@ -73,7 +77,9 @@ class Names:
         try:
             yield
         except GameError as error:
-            self.diagnostics += error.diagnostics
+            self.diagnostics += [found for found in error.diagnostics if found not in self.diagnostics]
+            if len(self.diagnostics) > limits.ERRORS_SHOWN:
+                raise TooManyErrors from None
         except Abandoned:
             pass
 
@@ -165,7 +171,7 @@ class Scope:
 
     def counts(self, flagged: np.ndarray, term: Term) -> np.ndarray:
         """Which flagged entries of a term's value can matter, given the conditions that are known beforehand."""
-        known = [part for part in self.conditions if not part.names(*ROLE_OF_SYMBOL) and not part.shape]
+        known = [part for part in self.conditions if part.is_known and not part.shape]
         free = tuple(sorted({index for part in (term, *known) for index in part.free}))
         if (
             not flagged.any()
@@ -181,12 +187,12 @@ class Scope:
 
 
 def require_only(term: Term, node: Node, what: str, *kinds: str) -> None:
-    for kind, name in sorted(term.symbols):
+    for kind in sorted(term.kinds):
         if kind not in kinds and kind in ROLE_OF_SYMBOL:
             remedy = "Use numbers and params here." if kinds == ("param",) else ""
             if kind == "multiplier":
                 remedy = "Multipliers can only be reported."
-            raise node.error(f"{what} cannot depend on {ROLE_OF_SYMBOL[kind].format(name)}", remedy)
+            raise node.error(f"{what} cannot depend on {ROLE_OF_SYMBOL[kind].format(min(term.names(kind)))}", remedy)
 
 
 def require_room(entries: int, node: Node) -> None:

@@ -5,18 +5,19 @@ from pathlib import Path
 import numpy as np
 
 from gamedsl import limits
-from gamedsl.errors import suggestion
+from gamedsl.errors import UNDECODED, suggestion
 from gamedsl.language.context import require_room
 from gamedsl.language.syntax import Node
 from gamedsl.language.tables import TableError, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+SAVE_AS_UTF8 = "In a spreadsheet, save it as “CSV UTF-8”."
 
 
 def load(folder: Path, file: Node, column: Node | None) -> np.ndarray:
     path = folder / file.text.replace("\\", "/")
     if path.suffix.lower() not in (".npy", *TABLE_SUFFIXES):
-        raise file.error(f"cannot read `{file.text}`: it is neither a CSV nor an NPY file", "Save the data as CSV.")
+        raise file.error(f"cannot read `{file.text}`: it is neither a CSV nor an NPY file", SAVE_AS_UTF8)
     try:
         if not path.is_file():
             beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
@@ -45,8 +46,14 @@ def _table(path: Path, file: Node, column: Node | None) -> np.ndarray:
         raise file.error(f"`{file.text}` is past the limit of {limits.TABLE_BYTES:,} bytes", "Save it with numpy.save.")
     # Only numbers and one heading matter, so a label in another encoding does no harm.
     text = path.read_text("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise file.error(f"`{file.text}` is not UTF-8 text", SAVE_AS_UTF8)
+    if text.count("\n") > limits.TABLE_LINES:
+        raise file.error(f"`{file.text}` is past the limit of {limits.TABLE_LINES:,} lines", "Save it with numpy.save.")
     try:
         return read_table(text, column.text if column else None)
     except TableError as error:
         message, remedy = error.args
+        if UNDECODED in message + remedy:
+            remedy = f"The file is not UTF-8. {SAVE_AS_UTF8}"
         raise (column or file).error(f"in `{file.text}`, {message}", remedy) from None

@@ -8,7 +8,7 @@ import numpy as np
 from gamedsl import limits
 from gamedsl.errors import GameError, shortened, suggestion
 from gamedsl.language import calls, indexing
-from gamedsl.language.context import ROLE_OF_SYMBOL, Abandoned, Scope, article
+from gamedsl.language.context import Abandoned, Scope, article
 from gamedsl.language.library import CONSTANTS, LIBRARY
 from gamedsl.language.operators import chain, common_shape, elementwise, literal, stacked
 from gamedsl.language.syntax import Node
@@ -78,9 +78,9 @@ def _too_deep(node: Node) -> GameError:
 
 def _check_constant(term: Term, node: Node, scope: Scope) -> None:
     """Finds 1/0, log(-1) and 9^9^9 where they are written, rather than as NaN in a result."""
-    if term.op not in MAY_FAIL or term.names(*ROLE_OF_SYMBOL) or term.entries > limits.ARRAY_ENTRIES:
+    if term.op not in MAY_FAIL or not term.is_known or term.entries > limits.ARRAY_ENTRIES:
         return
-    if any(guard.shape or guard.names(*ROLE_OF_SYMBOL) for guard in scope.conditions):
+    if any(guard.shape or not guard.is_known for guard in scope.conditions):
         return
     values = scope.names.value(term, node, "")
     faulty = scope.counts(~np.isfinite(values), term)
@@ -179,7 +179,7 @@ def _logic(node: Node, scope: Scope) -> Term:
 def _conditional(node: Node, scope: Scope) -> Term:
     yes, test, no = node.children
     holds = condition(test, scope)
-    is_known = not holds.names(*ROLE_OF_SYMBOL) and not holds.free and not holds.shape
+    is_known = holds.is_known and not holds.free and not holds.shape
     if is_known and not holds.symbols:
         return value(yes if scope.names.value(holds, test, "") else no, scope)
     branches = []

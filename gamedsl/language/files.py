@@ -1,11 +1,13 @@
 """Finds a game's text: a path, standard input, or a bundled game."""
 
+import io
 import sys
 from importlib.resources import files
 from pathlib import Path
+from typing import BinaryIO
 
 from gamedsl import limits
-from gamedsl.errors import GameError, Place, Source, suggestion
+from gamedsl.errors import GameError, suggestion
 from gamedsl.language.parse import parse_document
 from gamedsl.language.syntax import Document
 
@@ -15,15 +17,19 @@ def bundled_games() -> dict[str, Path]:
 
 
 def read_document(file: str | Path) -> Document:
-    name = "<stdin>" if file == "-" else str(file)
     try:
         if file == "-":
-            return _decoded(sys.stdin.buffer.read(limits.FILE_BYTES + 1), name, Path())
-        path = _locate(name)
-        with path.open("rb") as stream:
-            return _decoded(stream.read(limits.FILE_BYTES + 1), name, path.parent.absolute())
+            return parse_document(_text(sys.stdin.buffer if sys.stdin else io.BytesIO()), "<stdin>")
+        path = _locate(str(file))
+        return parse_document(_text(path.open("rb")), str(file), path.parent.absolute())
     except OSError as error:
-        raise GameError(f"cannot read `{name}`: {error.strerror}") from None
+        raise GameError(f"cannot read `{file}`: {error.strerror}") from None
+
+
+def _text(stream: BinaryIO) -> str:
+    """Bytes that are not UTF-8 do no harm in a comment, and the parser refuses them anywhere else."""
+    with io.TextIOWrapper(stream, "utf-8-sig", errors="replace") as text:
+        return text.read(limits.FILE_LENGTH + 1)
 
 
 def _locate(name: str) -> Path:
@@ -37,16 +43,3 @@ def _locate(name: str) -> Path:
     known = [*map(str, path.parent.glob("*.game")), *bundled]
     remedy = suggestion(name, known, "`gamedsl games` lists the bundled games.")
     raise GameError(f"there is no file or bundled game `{name}`", remedy=remedy)
-
-
-def _decoded(content: bytes, name: str, folder: Path) -> Document:
-    if len(content) > limits.FILE_BYTES:
-        content = b" " * len(content)  # cut off, perhaps within a character; the parser refuses it for its length
-    try:
-        return parse_document(content.decode("utf-8-sig"), name, folder)
-    except UnicodeDecodeError as error:
-        before = "\n".join((error.object[: error.start].decode() + "�").splitlines())
-        place = Place(Source(name, before), len(before) - 1, len(before))
-        raise GameError(
-            "the file is not UTF-8 text", place, "Save it as plain text, with the encoding UTF-8."
-        ) from None

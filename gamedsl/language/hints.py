@@ -18,7 +18,7 @@ SIMPLEX_SLACK = 1e-6
 
 
 def with_hints(roster: Roster, statements: list[Node]) -> tuple[Action, ...]:
-    actions = {action.name: action for action in roster.actions}
+    actions = dict(roster.actions_by_name)
     seen: dict[tuple[str, str], Node] = {}
     for statement in statements:
         with roster.names.reporting():

@@ -5,7 +5,7 @@ import unicodedata
 from lark import Token
 
 from gamedsl import limits
-from gamedsl.errors import GameError, Place, Source, listing, shortened, suggestion
+from gamedsl.errors import UNDECODED, GameError, Place, Source, listing, shortened, suggestion
 from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS
 
 CLOSERS = {"(": ")", "[": "]"}
@@ -41,7 +41,6 @@ INSTEAD = {
     ".": "Call functions by their bare name, as in exp(x). A range has two full stops: 1..n.",
     "\\": "A statement goes on after a line that ends in an operator. LaTeX commands are not understood.",
     '"': "Close the text with a second quotation mark on the same line.",
-    "\0": "The file seems to be UTF-16. Save it as UTF-8.",
 }
 STARTS_OPERAND = frozenset({"NAME", "NUMBER", "LPAR", "INFINITY"})
 SPELLINGS = {
@@ -57,6 +56,16 @@ SPELLINGS = {
 
 def place_of(token: Token, source: Source) -> Place:
     return Place(source, token.start_pos or 0, token.end_pos or 0)
+
+
+def check_plain_text(tokens: list[Token], source: Source) -> None:
+    """One message for a file that was saved in the wrong form, in place of one for each of its lines."""
+    remedy = "Save it as plain text, with the encoding UTF-8."
+    if source.text.startswith("{\\rtf"):
+        raise GameError("the file is rich text", place_of(tokens[0], source), remedy)
+    for token in tokens:
+        if UNDECODED in token or token == "\0":
+            raise GameError("the file is not UTF-8 text", place_of(token, source), remedy)
 
 
 def check_brackets(tokens: list[Token], source: Source) -> None:

@@ -12,7 +12,7 @@ from lark import Lark, Token, Tree, UnexpectedToken
 
 from gamedsl import limits
 from gamedsl.errors import Diagnostic, GameError, Place, Source
-from gamedsl.language.mistakes import check_brackets, explain, place_of
+from gamedsl.language.mistakes import check_brackets, check_plain_text, explain, place_of
 from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS, Document, Node
 from gamedsl.model.terms import deep_recursion
 from gamedsl.storage import cache_folder
@@ -75,13 +75,14 @@ def is_unfinished(text: str) -> bool:
 
 
 def _source(name: str, text: str) -> Source:
-    if len(text) > limits.FILE_BYTES:
-        raise GameError(f"{name} is longer than the limit of {limits.FILE_BYTES:,} bytes", remedy=TOO_LONG)
+    if len(text) > limits.FILE_LENGTH:
+        raise GameError(f"{name} is longer than the limit of {limits.FILE_LENGTH:,} characters", remedy=TOO_LONG)
     return Source(name, "\n".join(text.removeprefix("\ufeff").splitlines()))
 
 
 def _tokens(source: Source) -> list[Token]:
     tokens = list(islice(_parser().lex(source.text), limits.TOKENS + 1))
+    check_plain_text(tokens, source)
     if len(tokens) > limits.TOKENS:
         message = f"the file passes the limit of {limits.TOKENS:,} names, numbers and signs here"
         raise GameError(message, place_of(tokens[-1], source), TOO_LONG)
@@ -123,13 +124,13 @@ def _parse(tokens: list[Token], source: Source, start: str) -> Node:
     check_brackets(tokens, source)
     parser = _parser().parse_interactive(start=start)
     for at, token in enumerate([*tokens, Token.new_borrow_pos("$END", "", tokens[-1])]):
-        if token.type not in parser.choices() and token.isidentifier() and token not in RESERVED:
+        expected = parser.choices()
+        if token.type not in expected and token.isidentifier() and token not in RESERVED:
             token = token.update("NAME")
-        expected = set(parser.choices())
         try:
             tree = parser.feed_token(token)
         except UnexpectedToken:
-            raise explain(tokens, at, expected, source) from None
+            raise explain(tokens, at, set(expected), source) from None
     with deep_recursion():
         return _node(tree, source, 0)
 

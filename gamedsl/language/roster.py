@@ -49,6 +49,20 @@ class Roster:
     def by_name(self) -> dict[str, Role]:
         return {role.name: role for role in self.roles}
 
+    @cached_property
+    def actions_by_name(self) -> dict[str, Action]:
+        return {action.name: action for action in self.actions}
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """For each unknown, the player who chooses it."""
+        return np.concatenate([action.owners.ravel() for action in self.actions])
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many numbers each player chooses."""
+        return np.bincount(self.owners, minlength=self.roles[-1].part.stop)
+
     def mentions(self, players: Node) -> list[Mention]:
         return [mention for node in players.children for mention in self.mention(node)]
 
@@ -86,7 +100,7 @@ class Roster:
             return self.by_name[name.text]
         if name.text in self.names.document.unread_names:
             raise Abandoned
-        known = [role.name for role in self.roles]
+        known = self.by_name
         other = self.names.definitions.get(name.text)
         message = (
             f"`{name.text}` is {article(other.kind)}, not a player" if other else f"no player is named `{name.text}`"
@@ -94,22 +108,16 @@ class Roster:
         raise name.error(message, suggestion(name.text, known, f"The players are {listing(known)}."))
 
     def action(self, name: Node) -> Action:
-        for action in self.actions:
-            if action.name == name.text:
-                return action
+        if name.text in self.actions_by_name:
+            return self.actions_by_name[name.text]
         if name.text in self.names.document.unread_names:
             raise Abandoned
-        known = [action.name for action in self.actions]
+        known = self.actions_by_name
         remedy = suggestion(name.text, known, f"The actions are {listing(known)}.")
         raise name.error(f"no action is named `{name.text or name.place.text}`", remedy)
 
     def role_of(self, action: Action) -> Role:
         return next(role for role in self.roles if action.owners.flat[0] < role.part.stop)
-
-    def sizes(self, who: Who) -> np.ndarray:
-        """How many numbers each of these players chooses."""
-        owners = np.concatenate([action.owners.ravel() for action in self.actions])
-        return np.bincount(owners, minlength=self.roles[-1].part.stop)[who.players]
 
     def per_player(
         self, statements: Sequence[Node], what: str, read: Callable[[Node, Scope], Term]

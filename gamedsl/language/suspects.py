@@ -1,6 +1,5 @@
 """Finds what is legal but probably unmeant, and the faults that a function has whatever it is called with."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from gamedsl.errors import Diagnostic
@@ -8,8 +7,8 @@ from gamedsl.language import calls, expressions
 from gamedsl.language.context import Names, Scope
 from gamedsl.language.library import CONSTANTS, LIBRARY
 from gamedsl.language.syntax import Node
-from gamedsl.model.deviate import deviated
 from gamedsl.model.game import Model
+from gamedsl.model.terms import ZERO, Term, broadcast, walk
 
 
 def check_functions(names: Names) -> None:
@@ -38,6 +37,12 @@ def _check_parameters(parameters: Node) -> None:
 
 
 def suspects(names: Names, model: Model) -> Iterator[Diagnostic]:
+    yield from _unused_names(names)
+    if not model.is_conjectural:
+        yield from _idle_actions(names, model)
+
+
+def _unused_names(names: Names) -> Iterator[Diagnostic]:
     # A param may serve only in the definition of another that has been overridden.
     in_params = {
         node.text for statement in names.document.of_kind("param") for node in statement.children[1].descendants()
@@ -45,15 +50,19 @@ def suspects(names: Names, model: Model) -> Iterator[Diagnostic]:
     for name, definition in names.definitions.items():
         if not definition.used and definition.kind not in ("player", "action") and name not in in_params:
             yield definition.name.warning(f"the {definition.kind} `{name}` is never used", "Use it, or remove it.")
-    chosen_by = defaultdict(list)
+
+
+def _idle_actions(names: Names, model: Model) -> Iterator[Diagnostic]:
+    """Those that leave their owner's cost as it is. A leader's action may still move the followers."""
+    felt: dict[Term, Term] = {}  # each term without what is `fixed` in it
+    for term in walk(*model.objectives):
+        is_fixed = term.op == "fixed"
+        felt[term] = broadcast(ZERO, term.shape) if is_fixed else term.with_args(felt[arg] for arg in term.args)
+    objectives = {role.name: felt[objective] for role, objective in zip(model.roles, model.objectives, strict=True)}
     for action in model.actions:
-        chosen_by[names.definitions[action.name].statement.children[0].text].append(action)
-    for role, objective in zip(model.roles, model.objectives, strict=True):
-        felt = deviated(objective, role, chosen_by[role.name]).names("own")
-        kind = "cost" if model.signs[role.first] > 0 else "payoff"
-        for action in chosen_by[role.name]:
-            if not (action.name in felt or model.leads[action.part].any() or model.is_conjectural):
-                message = f"the {kind} of `{role.name}` does not depend on its action `{action.name}`"
-                yield names.definitions[action.name].name.warning(
-                    message, f"Every value of `{action.name}` is then as good as any other."
-                )
+        definition = names.definitions[action.name]
+        owner = definition.statement.children[0].text
+        if ("action", action.name) not in objectives[owner].symbols and not model.leads[action.part].any():
+            kind = "cost" if model.signs[action.owners.flat[0]] > 0 else "payoff"
+            message = f"the {kind} of `{owner}` does not depend on its action `{action.name}`"
+            yield definition.name.warning(message, f"Every value of `{action.name}` is then as good as any other.")

@@ -14,7 +14,7 @@ from gamedsl.language.definitions import numbers_from
 from gamedsl.language.hints import infeasibility
 from gamedsl.language.parse import parse_expression
 from gamedsl.language.syntax import Node
-from gamedsl.model.terms import Term, deep_recursion, walk
+from gamedsl.model.terms import Term, deep_recursion
 
 
 def assignments(options: Iterable[str], flag: str) -> dict[str, str]:
@@ -37,7 +37,7 @@ def _term(game: Checked, node: Node) -> Term:
             term = expressions.value(node, Scope(game.names, folder=Path()))
     except Abandoned:
         raise GameError.gather(game.names.diagnostics) from None
-    require_room(max(part.entries for part in walk(term)), node)
+    require_room(term.room, node)
     return term
 
 

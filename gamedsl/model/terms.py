@@ -1,7 +1,7 @@
 """Shaped SymPy expressions: the small core to which the whole language is lowered.
 
 A term is kept as it was written. SymPy's own arithmetic would turn `x/x` into 1 and `v - v` into a scalar, losing a
-domain and a shape; model/symbolic.py gives that form on request.
+domain and a shape; notation/entries.py gives that form for `show`.
 
     leaves        number, pi, data, index, and the named inputs in SYMBOLS
     elementwise   the operations in ELEMENTWISE, which broadcast as in NumPy
@@ -37,6 +37,7 @@ CONDITIONS = frozenset({"lt", "le", "eq", "ne", "and", "or", "not"})
 ARITHMETIC = frozenset({"add", "sub", "mul", "div", "pow", "neg"})
 ELEMENTWISE = ARITHMETIC | FUNCTIONS | CONDITIONS | {"maximum", "minimum", "floor", "where", "gate"}
 REDUCTIONS = frozenset({"sum", "prod", "max", "min"})
+NOTHING: frozenset[Any] = frozenset()
 
 _fresh_serials = itertools.count(-1, -1)
 
@@ -65,15 +66,18 @@ class Term(sympy.Expr):
     detail: Any
     shape: Shape
     free: tuple[Index, ...]
-    symbols: frozenset[tuple[str, str]]
+    symbols: frozenset[tuple[str, str]]  # the kind and the name of each input on which it depends
+    kinds: frozenset[str]  # of those symbols
     depth: int
+    room: int  # the most entries that any part of it holds
     digest: bytes
 
     def __new__(cls, op: str, args: tuple["Term", ...], detail: Any, shape: Shape, free: Iterable[Index]) -> "Term":
         term: Term = sympy.Expr.__new__(cls, *args)
         term.op, term.detail, term.shape, term.free = op, detail, shape, tuple(sorted(set(free)))
-        term.symbols = _symbols_of(op, args, detail)
-        term.depth = 1 + max((arg.depth for arg in args), default=0)
+        term.symbols, term.kinds = _symbols_of(op, args, detail)
+        term.depth = 1 + max([arg.depth for arg in args], default=0)
+        term.room = max([term.entries, *[arg.room for arg in args]])
         digest = hashlib.sha1(repr((op, shape, term.free)).encode(), usedforsecurity=False)
         digest.update(detail.ravel().data if op == "data" else repr(detail).encode())
         digest.update(b"".join([arg.digest for arg in args]))
@@ -114,7 +118,12 @@ class Term(sympy.Expr):
 
     def names(self, *kinds: str) -> set[str]:
         """The names of the symbols of these kinds on which it depends."""
-        return {name for kind, name in self.symbols if kind in kinds}
+        return set() if self.kinds.isdisjoint(kinds) else {name for kind, name in self.symbols if kind in kinds}
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the params settle its value, before anyone moves."""
+        return self.kinds <= {"param"}
 
     def __add__(self, other: "Term") -> "Term":
         return make("add", self, other)
@@ -132,14 +141,22 @@ class Term(sympy.Expr):
         return make("neg", self)
 
 
-def _symbols_of(op: str, args: tuple[Term, ...], detail: Any) -> frozenset[tuple[str, str]]:
+def _symbols_of(op: str, args: tuple[Term, ...], detail: Any) -> tuple[frozenset[tuple[str, str]], frozenset[str]]:
+    """The symbols and their kinds."""
     if op in SYMBOLS:
-        return frozenset({(op, detail)})
-    symbols: frozenset[tuple[str, str]] = frozenset()
-    for arg in args:
-        symbols = arg.symbols if symbols <= arg.symbols else symbols | arg.symbols
-    bound = {"scan": ("past", str(detail)), "grad": ("shift", detail)}.get(op) if op in ("scan", "grad") else None
-    return symbols - {bound} if bound else symbols
+        return frozenset({(op, detail)}), frozenset({op})
+    symbols = _union([arg.symbols for arg in args])
+    if op not in ("scan", "grad"):
+        return symbols, _union([arg.kinds for arg in args])
+    symbols -= {("past", str(detail)) if op == "scan" else ("shift", detail)}
+    return symbols, frozenset(kind for kind, _ in symbols)
+
+
+def _union(sets: list[frozenset[Any]]) -> frozenset[Any]:
+    """The largest set itself if it holds the others, so that the users of one long sum share its symbols."""
+    largest = max(sets, key=len, default=NOTHING)
+    others = [each for each in sets if each is not largest and not each <= largest]
+    return largest.union(*others) if others else largest
 
 
 def leaf(kind: str, name: str, shape: Shape = (), free: Iterable[Index] = ()) -> Term:

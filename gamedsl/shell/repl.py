@@ -201,7 +201,8 @@ def _is_command(word: str, rest: str) -> bool:
 def _is_statement(entry: str) -> bool:
     word, rest = _first_word(re.sub(r"^(\s*#.*\n)*", "", entry))
     following = re.match(r"\s+(\w+|[\"“”„])", rest)
-    return word in STATEMENT_WORDS and following is not None and following[1] not in RESERVED - {"all"}
+    openers = {"all", "for"} if word == "constraint" else {"all"}
+    return word in STATEMENT_WORDS and following is not None and following[1] not in RESERVED - openers
 
 
 def _is_new_entry(line: str) -> bool:

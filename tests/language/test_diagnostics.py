@@ -36,7 +36,7 @@ def doubling(first, link, count):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("#" * (limits.FILE_BYTES + 1), "longer than the limit"),
+        ("#" * (limits.FILE_LENGTH + 1), "longer than the limit"),
         (ONE_PLAYER + "-" * 50_000 + "x", "nested too deeply"),
         (ONE_PLAYER + "x" + "^x" * 5_000, "nested too deeply"),
         (ONE_PLAYER + "x" + "*x" * 5_000, "chain of more than"),
@@ -55,6 +55,8 @@ def doubling(first, link, count):
         ("leader p\n" * (limits.STATEMENTS + 1), "statements"),
         (ONE_PLAYER + "x\nlet k[t in 1..10^6] = 1 if t == 1 else k[t-1]", "a state can have"),
         (ONE_PLAYER + "x\n" + doubling("", "let a{new} = ones(5000, 5000)", 5), "arrays hold more"),
+        (doubling("conjecture all: implicit\ncost all = 0", "player p{new}: x{new}", 201), "pairs of named players"),
+        (ONE_PLAYER + "x\n" + doubling("", "let a{new} = b{new}", 1000), "more errors"),
         ("oops\n" * 1000, "more errors"),
     ],
     ids=lambda value: value[:20],
@@ -81,7 +83,33 @@ def test_bad_overrides(case, params, cause):
         case("cournot", **params)
 
 
-def test_a_file_that_is_not_utf8_says_so(tmp_path):
-    (tmp_path / "a.game").write_bytes("player p: x\n# café\n".encode("cp1252"))
-    with pytest.raises(gamedsl.GameError, match=r"a\.game:2:6: error: the file is not UTF-8"):
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ('player p: x\ngame "café"'.encode("cp1252"), "2:6: error: the file is not UTF-8"),
+        ("player p: x\ncost p = x^2".encode("utf-16"), "1:1: error: the file is not UTF-8"),
+        ("player p: x\ncost p = x^2".encode("utf-16-le"), "1:2: error: the file is not UTF-8"),
+        (b"PK\x03\x04\x14\x00\x06\x00\xdf\xa4", "1:6: error: the file is not UTF-8"),
+        (b"{\\rtf1\\ansi\nplayer p: x\\par}", "1:1: error: the file is rich text"),
+    ],
+)
+def test_a_file_that_is_not_plain_text_gets_one_message(tmp_path, content, said):
+    (tmp_path / "a.game").write_bytes(content)
+    with pytest.raises(gamedsl.GameError, match=said) as caught:
         gamedsl.load(tmp_path / "a.game")
+    assert len(caught.value.diagnostics) == 1
+
+
+def test_a_comment_may_be_in_any_encoding(tmp_path):
+    (tmp_path / "a.game").write_bytes("player p: x  # café\r\ncost p = x^2\r\n".encode("cp1252"))
+    assert gamedsl.load(tmp_path / "a.game").model.digest == gamedsl.parse(ONE_PLAYER + "x^2").model.digest
+
+
+def test_only_the_first_warnings_are_listed():
+    warnings = gamedsl.parse(ONE_PLAYER + "x\n" + doubling("", "let a{new} = 1", 100)).warnings
+    assert [len(warnings), warnings[-1].message] == [21, "there are more warnings than these 20"]
+
+
+def test_an_action_that_is_only_taken_as_given_is_idle():
+    (warning,) = gamedsl.parse("player p: x, y\nlet s = x + y\ncost p = fixed(s)*y").warnings
+    assert warning.message == "the cost of `p` does not depend on its action `x`"

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import gamedsl
+from gamedsl import limits
 from gamedsl.language.tables import TableError, read_table
 
 
@@ -64,8 +65,8 @@ def test_one_row_or_column_is_a_vector(text):
         (",2,3\n4,5,6\n7,8,9", None, "line 1 lacks"),
         ("1,x\n3,4", None, "`x` on line 1"),
         ("1,,3\n4,5,6", None, "line 1 lacks"),
+        ("\ufffd1\n2\n3", None, "line 1 is not a number"),
         ("", None, "no numbers"),
-        ("1\0,\0002\0", None, "not UTF-8"),
     ],
 )
 def test_what_is_ambiguous_is_refused(text, column, cause):
@@ -80,3 +81,30 @@ def test_data_is_found_beside_the_game(tmp_path):
     assert gamedsl.load(tmp_path / "a.game").params["A"].tolist() == [[1, 0], [0, 1]]
     with pytest.raises(gamedsl.GameError, match="not an array of numbers"):
         gamedsl.load(tmp_path / "a.game", A=f'load("{tmp_path / "code.npy"}")')
+
+
+def test_one_long_row_is_read():
+    assert read_table(",".join(map(str, range(50_000)))).tolist() == list(range(50_000))
+
+
+def loaded(folder, content, heading):
+    (folder / "a.csv").write_bytes(content)
+    return gamedsl.parse(f'param c = load("{folder / "a.csv"}", "{heading}")\nplayer p: x\ncost p = sum((x - c)^2)')
+
+
+def test_labels_in_another_encoding_do_no_harm(tmp_path):
+    assert loaded(tmp_path, "firm;cost\nBörse;1,5\nb;2".encode("cp1252"), "cost").params["c"].tolist() == [1.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "heading"),
+    [("cost\n1\n2", "utf-16", "cost"), ("cost\n1 €\n2 €", "cp1252", "cost"), ("Größe\n1\n2", "cp1252", "Größe")],
+)
+def test_an_encoding_that_matters_is_named_as_the_cause(tmp_path, text, encoding, heading):
+    with pytest.raises(gamedsl.GameError, match="is not UTF-8"):
+        loaded(tmp_path, text.encode(encoding), heading)
+
+
+def test_a_table_with_too_many_lines_is_refused(tmp_path):
+    with pytest.raises(gamedsl.GameError, match="limit of 2,000,000 lines"):
+        loaded(tmp_path, b"cost\n" + b"1\n" * limits.TABLE_LINES, "cost")
