@@ -15,9 +15,9 @@ import sympy
 
 import gamedsl
 from gamedsl.language.calls import SPECIAL
-from gamedsl.language.files import bundled_games
 from gamedsl.language.library import LIBRARY
 from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS
+from gamedsl.storage import bundled_games
 
 TESTS = Path(__file__).parent.parent / "tests"
 SLOWEST_ALLOWED = 10

@@ -9,14 +9,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gamedsl.errors import Diagnostic, GameError, listing, suggestion
+import numpy as np
+
+from gamedsl.errors import Diagnostic, GameError, listing, require_types, suggestion
 from gamedsl.language.check import Checked, check
 from gamedsl.language.files import read_document
 from gamedsl.language.parse import parse_document
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from gamedsl.dynamics.runs import Runs
     from gamedsl.dynamics.stepper import Stepper
     from gamedsl.equilibria.solution import Solution
@@ -26,12 +26,20 @@ if TYPE_CHECKING:
     from gamedsl.sweep.results import RunMap, Sweep
 
 Answer = TypeVar("Answer")
+# The types of the options that several calls share, or that would pass for true whatever they were.
+OPTION_TYPES: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(("at", "start", "vary"), (Mapping | None, "a dict with names as its keys")),
+    **dict.fromkeys(("optimizer", "origin"), (str | None, "text")),
+    **dict.fromkeys(("numerical_range", "path_angle"), (bool | np.bool_, "True or False")),
+}
 
 
 class Game:
     """A checked game. It never changes: `with_params` gives another."""
 
     def __init__(self, checked: Checked) -> None:
+        if not isinstance(checked, Checked):
+            raise GameError("a Game is not made directly", remedy="Use `gamedsl.load(file)` or `gamedsl.parse(text)`.")
         self.checked = checked
         self.model = checked.model
 
@@ -40,7 +48,7 @@ class Game:
         return self.model.title or Path(self.checked.document.source.name).stem
 
     @property
-    def params(self) -> dict[str, "np.ndarray"]:
+    def params(self) -> dict[str, np.ndarray]:
         return dict(self.model.params)
 
     @property
@@ -62,7 +70,8 @@ class Game:
 
         Options: rate, steps, tol, start, starts, noise, optimizer, every, path_angle, seed; and points, with `vary`.
         """
-        if vary or scheduler:
+        require_types({"vary": vary, **options}, OPTION_TYPES)
+        if vary or scheduler is not None:
             from gamedsl.sweep.runs import run_many
 
             return self._call(run_many, rule, vary=vary, scheduler=scheduler, **options)
@@ -74,6 +83,7 @@ class Game:
         """A rule as pure `init` and `step` functions, for jit, vmap and grad. Options: rate, optimizer, noise, seed."""
         from gamedsl.dynamics import stepper
 
+        require_types(options, OPTION_TYPES)
         return self._call(stepper.rule, rule, **options)
 
     def compile(self, rule: str = "file", **options: Any) -> str:
@@ -86,18 +96,21 @@ class Game:
         """Eigenvalues and stability, at each point or `at` one. Options: at, rule, rate, numerical_range, seed."""
         from gamedsl.spectra.spectrum import spectrum
 
+        require_types(options, OPTION_TYPES)
         return self._call(spectrum, **options)
 
     def grr(self, **options: Any) -> "Tree":
         """Game Ridge Rider. Options: origin, start, rule, rate, steps, rides, depth, seed, and parts to replace."""
         from gamedsl.grr.search import grr
 
+        require_types(options, OPTION_TYPES)
         return self._call(grr, **options)
 
     def sweep(self, vary: Mapping[str, Any] | None = None, /, **options: Any) -> "Sweep":
         """Follows equilibria over ranges, `c=(0, 1)`, or lists, `n=[2, 3]`. Options: points, out, scheduler, seed."""
         from gamedsl.sweep.sweep import sweep
 
+        require_types({"vary": vary}, OPTION_TYPES)
         return self._call(sweep, vary, **options)
 
     def equilibrium(self, **options: Any) -> "Callable[..., Equilibrium]":
@@ -108,9 +121,10 @@ class Game:
 
     def _call(self, function: Callable[..., Answer], /, *args: Any, **options: Any) -> Answer:
         parameters = inspect.signature(function).parameters
-        if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
-            known = list(parameters)[1:]
-            for name in options.keys() - known:
+        own, *known = parameters
+        takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
+        for name in options:
+            if name == own or not (takes_any or name in known):
                 remedy = suggestion(name, known, f"Its options are {listing(known)}.")
                 raise GameError(f"`{function.__name__}` has no option `{name}`", remedy=remedy)
         return function(self.checked, *args, **options)

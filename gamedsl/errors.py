@@ -2,9 +2,9 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 EXCERPT_WIDTH = 100
 UNDECODED = "\ufffd"  # stands for bytes that are not UTF-8, and for characters that cannot be shown
@@ -94,6 +94,17 @@ class GameError(Exception):
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.diagnostics))
+
+
+class DiskError(GameError):
+    """The call was right, but the disk is full or has failed."""
+
+
+def require_types(given: Mapping[str, object], types: Mapping[str, tuple[Any, str]]) -> None:
+    """For the arguments of a Python call. `types` has, for some of their names, a type and the words for it."""
+    for name, (kind, wanted) in types.items():
+        if name in given and not isinstance(given[name], kind):
+            raise GameError(f"`{name}` must be {wanted}, not {type(given[name]).__name__}")
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:

@@ -1,20 +1,21 @@
 """Files that gamedsl writes: tables as CSV, and any file whole or not at all."""
 
 import csv
+import errno
 import itertools
 import math
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from gamedsl.errors import GameError
+from gamedsl.errors import DiskError, GameError
 
 Record = Mapping[str, Any]
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 
 
 @contextmanager
@@ -25,7 +26,8 @@ def writing(path: str | Path) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise GameError(f"cannot write `{path}`: {error.strerror or error}") from None
+        kind = DiskError if error.errno in DISK_FAULTS else GameError
+        raise kind(f"cannot write `{path}`: {error.strerror or error}") from None
 
 
 def require_writable(path: str | Path) -> None:
@@ -52,7 +54,7 @@ def atomically(path: str | Path, binary: bool = False) -> Iterator[IO[Any]]:
                 yield stream
             return
         target = Path(os.path.realpath(path))
-        draft = target.with_name(f".gamedsl-{uuid.uuid4().hex}")
+        draft = target.with_name(f".gamedsl-{os.urandom(16).hex()}")
         try:
             with open(draft, **options) as stream:
                 yield stream

@@ -2,7 +2,6 @@
 
 import io
 import sys
-from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,10 +9,7 @@ from gamedsl import limits
 from gamedsl.errors import GameError, suggestion
 from gamedsl.language.parse import parse_document
 from gamedsl.language.syntax import Document
-
-
-def bundled_games() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("gamedsl.games"))).glob("*.game"))}
+from gamedsl.storage import bundled_games
 
 
 def read_document(file: str | Path) -> Document:

@@ -30,6 +30,7 @@ STATEMENTS = {
 LISTED_UNKNOWNS = 8
 LONGEST_PARAM = 200
 SHORT_ROW = 80
+MOST_CONDITIONS = 50
 MOST_JACOBIAN_ENTRIES = 100
 
 
@@ -103,6 +104,7 @@ class _Calculus:
 
     def __init__(self, game: Checked) -> None:
         self.model: Model = game.model
+        self.bounds = self.model.bounds()
         self.taken = set(game.names.definitions)
         self.foresees = self.model.is_conjectural or bool(self.model.leads.any())
         has_families = any(role.index for role in self.model.roles)
@@ -112,13 +114,16 @@ class _Calculus:
         self.listed = self.model.size <= LISTED_UNKNOWNS and (owned_by_data or not has_families)
 
     def sections(self) -> list[Section]:
-        rows, columns = self._unknowns("iab"), self._unknowns("jcd")
+        everything, columns = self._unknowns("iab"), self._unknowns("jcd")[:MOST_CONDITIONS]
+        rows = everything[:MOST_CONDITIONS]
         gradients = [self._gradient(unknown) for unknown in rows]
         conditions = [self._condition(unknown, gradient) for unknown, gradient in zip(rows, gradients, strict=True)]
         shown = list(zip(rows, gradients, strict=True))[: max(1, MOST_JACOBIAN_ENTRIES // len(columns))]
         jacobian = [line for row, gradient in shown for line in self._jacobian_row(row, gradient, columns)]
-        if len(shown) < len(rows):
-            jacobian.append(Line.saying(f"and {len(rows) - len(shown):,} more rows"))
+        if left_out := len(everything) - len(rows):
+            conditions.append(Line.saying(f"and {left_out:,} more"))
+        if left_out := len(everything) ** 2 - len(shown) * len(columns):
+            jacobian.append(Line.saying(f"and {left_out:,} more entries"))
         return [
             Section("First-order conditions", (*map(Line.saying, self._notes()), *conditions)),
             Section("Jacobian", tuple(jacobian)),
@@ -159,11 +164,8 @@ class _Calculus:
 
     def _notes(self) -> Iterator[str]:
         model = self.model
-        yield (
-            "g[x] is the slope in x of its owner's cost"
-            + " (a payoff is negated)" * bool(np.any(model.signs < 0))
-            + "."
-        )
+        negated = " (a payoff is negated)" if np.any(model.signs < 0) else ""
+        yield f"g[x] is the slope in x of its owner's cost{negated}."
         if model.randoms:
             yield "Each formula holds in expectation."
         if model.constraints:
@@ -180,7 +182,7 @@ class _Calculus:
             formula = Line(f"{plain[0]} = {text(gradient)}", f"{typeset[0]} = {latex(gradient)}")
             both = Line(f"{formula.text},   {line.text}", rf"{formula.latex}, \qquad {line.latex}")
             line = both if len(letters) > 1 else formula
-        lower, upper = (bool(np.isfinite(bound[unknown.action.part]).any()) for bound in self.model.bounds())
+        lower, upper = (bool(np.isfinite(bound[unknown.action.part]).any()) for bound in self.bounds)
         demand = ", or ".join(["is 0", *["more at a lower bound"] * lower, *["less at an upper bound"] * upper])
         if unknown.action.simplex:
             demand = "is least, and equal, on the entries above 0"

@@ -9,6 +9,7 @@ from gamedsl import records
 from gamedsl.errors import GameError, listing, suggestion
 from gamedsl.shell import options as o
 from gamedsl.shell.session import Session, require_free
+from gamedsl.storage import bundled_games
 
 app = App(
     name="gamedsl",
@@ -230,17 +231,16 @@ def compile_(
 
 
 @command
-def repl(file: o.File = None, /, *, settings: o.Settings = None, session: o.Context) -> None:
+def repl(file: o.File = None, /, *, settings: o.Settings = None, session: o.Context) -> int:
     """Explore a game interactively, or run a piped script."""
     from gamedsl.shell.repl import Repl
 
-    Repl(session.terminal).converse(file, settings or [])
+    return Repl(session.terminal).converse(file, settings or [])
 
 
 @command
 def games(name: o.Name = None, /, *, as_json: o.Json = False, session: o.Context) -> None:
     """List the bundled games, or print one."""
-    from gamedsl.language.files import bundled_games
     from gamedsl.shell.views import games, text
 
     files = bundled_games()

@@ -17,13 +17,13 @@ from prompt_toolkit.styles import Style
 
 from gamedsl.language.beliefs import KINDS
 from gamedsl.language.calls import SPECIAL
-from gamedsl.language.files import bundled_games
 from gamedsl.language.library import LIBRARY
 from gamedsl.language.syntax import STATEMENT_WORDS
 from gamedsl.shell.commands import COMMANDS, option_names
 from gamedsl.shell.lexer import GameLexer
 from gamedsl.shell.verbs import VERBS
 from gamedsl.shell.workbench import Workbench
+from gamedsl.storage import bundled_games
 
 # The terminal's own colours read well on both light and dark backgrounds.
 STYLE = Style.from_dict(

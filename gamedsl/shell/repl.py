@@ -18,7 +18,7 @@ from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS
 from gamedsl.language.values import assignments
 from gamedsl.shell.commands import COMMANDS, execute
 from gamedsl.shell.draft import Draft, rebased
-from gamedsl.shell.terminal import Terminal
+from gamedsl.shell.terminal import ANSWERED, Terminal
 from gamedsl.shell.verbs import VERBS, announce, split_words
 from gamedsl.shell.views import text
 from gamedsl.shell.workbench import Workbench
@@ -98,7 +98,8 @@ class Repl:
         self._fetch_jax()
         self.jax.join()
 
-    def converse(self, file: str | None, settings: list[str]) -> None:
+    def converse(self, file: str | None, settings: list[str]) -> int:
+        """The exit status: that of a script's first failure. Whoever types has seen the errors already."""
         if file is not None:
             self.bench.load(file, assignments(settings, "--set"))
         elif settings:
@@ -106,10 +107,14 @@ class Repl:
         if self.is_interactive:
             announce(self.bench)
             self.terminal.note(GREETING)
+        statuses = []
         while not (self.bench.has_left or self.terminal.is_closed) and (entry := self.reader.read()) is not None:
-            self.terminal.attempt(partial(self.enter, entry))
+            statuses.append(self.terminal.attempt(partial(self.enter, entry)))
         if self.bench.is_unsaved:
             self._rescue()
+        return (
+            ANSWERED if self.is_interactive else next((status for status in statuses if status != ANSWERED), ANSWERED)
+        )
 
     def enter(self, entry: str) -> None:
         earlier, self.last_statement = self.last_statement, None

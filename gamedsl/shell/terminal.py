@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
 
 from gamedsl import progress
-from gamedsl.errors import Diagnostic, GameError, printable
+from gamedsl.errors import Diagnostic, DiskError, GameError, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -20,21 +20,12 @@ if TYPE_CHECKING:
 ANSWERED, FAILED, BAD_INPUT = 0, 1, 2
 QUIET_SECONDS = 1.5
 STYLES = {"place": "bold", "error": "bold red", "warning": "bold yellow", "message": "bold", "gutter": "blue"}
-ASCII_FORMS = dict(zip("−–×·…’“”─━│┌┐└┘├", '--x*~\'""--|+++++', strict=True)) | {
-    **{
-        "≤": "<=",
-        "≥": ">=",
-        "≠": "!=",
-        "±": "+/-",
-        "→": "->",
-        "∞": "inf",
-        "∈": "in",
-        "∂": "d",
-        "λ": "lambda",
-        "≈": "~",
-    },
-    **{"²": "^2", "³": "^3", "✓": "yes", "●": "*", "◐": "+", "○": "o", "◇": "?"},
-}
+ASCII_FORMS = (
+    dict(zip("−–×·…’“”≈●◐○◇", '--x*~\'""~*+o?', strict=True))
+    | dict(zip("─━│┌┐└┘├", "--|+++++", strict=True))
+    | {"≤": "<=", "≥": ">=", "≠": "!=", "±": "+/-", "→": "->", "²": "^2", "³": "^3"}
+    | {"∞": "inf", "∈": "in", "∂": "d", "λ": "lambda", "✓": "yes"}
+)
 
 
 def _in_ascii(error: UnicodeError) -> tuple[str, int]:
@@ -121,7 +112,7 @@ class Terminal:
             return status or ANSWERED
         except GameError as error:
             self.complain(error.diagnostics)
-            return BAD_INPUT
+            return FAILED if isinstance(error, DiskError) else BAD_INPUT
         except KeyboardInterrupt:
             self.note("Interrupted.")
         except BrokenPipeError:
@@ -132,7 +123,8 @@ class Terminal:
             self._fail("there is not enough memory", "Try a smaller game, or fewer starts or points.")
         except Exception as error:
             remedy = "This is a fault in gamedsl. Set GAMEDSL_DEBUG=1 to see where it arose, and please report it."
-            self._fail(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}", remedy)
+            first_line, _, _ = str(error).strip().partition("\n")
+            self._fail(f"{type(error).__name__}: {first_line}", remedy)
         return FAILED
 
     def _fail(self, message: str, remedy: str = "") -> None:

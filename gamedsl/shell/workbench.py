@@ -11,13 +11,14 @@ import numpy as np
 from gamedsl.api import Game
 from gamedsl.errors import Diagnostic, GameError
 from gamedsl.language import values
-from gamedsl.language.files import bundled_games, read_document
+from gamedsl.language.files import read_document
 from gamedsl.language.parse import parse_expression
 from gamedsl.results import Outcome, outcomes
 from gamedsl.shell import display, probes
 from gamedsl.shell.draft import Draft, rebased
 from gamedsl.shell.session import Session
 from gamedsl.shell.terminal import Terminal
+from gamedsl.storage import bundled_games
 
 # What a game that is typed one statement at a time lacks on the way. A name that is unknown to a game which was whole
 # a moment ago is rather a slip, so the second pattern excuses only a game that was unfinished already.

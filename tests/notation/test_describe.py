@@ -1,8 +1,8 @@
 import pytest
 
 import gamedsl
-from gamedsl.language.files import bundled_games
 from gamedsl.notation.describe import as_latex, describe
+from gamedsl.storage import bundled_games
 
 
 def lines(game):

@@ -41,7 +41,7 @@ def converse(call):
 
     def converse(*lines, game="duopoly"):
         done = call(f"repl {game}", "\n".join(lines) + "\n")
-        assert done.status == 0
+        assert done.status == (2 if "error: " in done.err else 0)
         assert "fault in gamedsl" not in done.err, done.err
         return done
 

@@ -169,3 +169,16 @@ def test_compile_prints_or_writes_the_librarys_module(call):
 def test_the_manual_names_every_option():
     manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text("utf-8")
     assert [option for name in COMMANDS for option in option_names(name) if f"`{option}" not in manual] == []
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_not_a_bad_call(call):
+    done = call("solve duopoly --out /dev/full")
+    assert done.status == 1
+    assert "cannot write `/dev/full`: No space left" in done.err
+    assert "Nash equilibrium" in done.out
+
+
+def test_a_script_goes_on_after_an_error_and_then_reports_it(call):
+    done = call("repl duopoly", "set nothing = 1\nc1 + 1\n")
+    assert (done.status, done.out) == (2, "11\n")

@@ -5,7 +5,7 @@ from pygments.lexers import get_lexer_for_filename
 from pygments.token import Error, Keyword, Name
 
 import gamedsl
-from gamedsl.language.files import bundled_games
+from gamedsl.storage import bundled_games
 
 
 @pytest.fixture

@@ -7,16 +7,17 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 
 from gamedsl import records
-from gamedsl.errors import GameError, listing, printable, shortened
+from gamedsl.errors import GameError, listing, printable, require_types, shortened
 from gamedsl.model.game import Model
 from gamedsl.shell.session import require_picture
 from gamedsl.shell.views import verdicts
@@ -35,6 +36,7 @@ VERDICT_MARKS: dict[Any, dict[str, Any]] = {
     None: {"marker": "v", "markersize": 7, "markerfacecolor": "white"},
 }
 PANEL = (3.7, 3.2)  # inches
+DRAWABLE = 1e100  # matplotlib overflows on much larger numbers
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -48,6 +50,15 @@ STYLE: Any = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "gamedsl",
     "text.usetex": False,
+}
+OPTION_TYPES: dict[str, tuple[Any, str]] = {
+    "file": (str | Path | None, "a path"),
+    "figure": (FigureBase | None, "a matplotlib figure or subfigure"),
+    "title": (str | None, "text"),
+    "legend": (bool, "True or False"),
+    "parts": (list | tuple | None, "a list of names"),
+    "points": (list | tuple, "a list of a solution's points"),
+    "across": (Integral, "a whole number"),
 }
 UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
@@ -70,6 +81,7 @@ def _styled() -> Iterator[None]:
 
 def make(draw: Callable[..., None], result: Any, file: str | Path | None, **options: Any) -> Any:
     """Draw on a new figure, or on the `figure` or subfigure given; `title` replaces the game's."""
+    require_types({"file": file, **options}, OPTION_TYPES)
     require_picture(file)
     known = [*list(inspect.signature(draw).parameters)[2:], "figure", "title", "legend"]
     for name in options.keys() - set(known):

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from gamedsl.errors import GameError
+from gamedsl.language.definitions import numbers_from
 from gamedsl.model.game import Model
 from gamedsl.shell import probes
 from gamedsl.shell.figures import canvas
@@ -15,6 +17,8 @@ REPLY_GRID, FIELD_GRID = 201, 41
 MARGIN = 0.18
 FAR = np.geomspace(0.01, 1000, 60)  # beyond the window, in its widths, where a best reply may lie instead
 MOST_TAGS = 20
+SMALL_BOX = 20  # bounds up to this many windows wide are shown whole
+MOST_DECOMPOSED = 2_000_000  # numbers from which principal components are found
 Window = np.ndarray  # [[left, right], [bottom, top]]
 
 
@@ -35,8 +39,8 @@ class Plane:
         if len(free) == 2:
             names = model.labels()
             return cls(model, (names[free[0]], names[free[1]]), np.eye(model.size)[free], free)
-        z = z[np.all(np.abs(z) < 1e100, axis=1)]
-        z = z[:: 1 + z.size // 2_000_000]
+        z = z[np.all(np.abs(z) < canvas.DRAWABLE, axis=1)]
+        z = z[:: 1 + z.size // MOST_DECOMPOSED]
         axes = np.linalg.svd(z - z.mean(axis=0), full_matrices=False)[2][:2] if len(z) else np.zeros((0, model.size))
         labels = ("first principal component of the actions", "second principal component")
         return cls(model, labels, np.pad(axes, ((0, 2 - len(axes)), (0, 0))))
@@ -68,20 +72,17 @@ class Plane:
     def window(self, z: np.ndarray, given: Any = None, margin: float = MARGIN) -> Window:
         """A view that holds the rows of z with room to spare, within the bounds."""
         if given is not None:
-            return np.clip(np.broadcast_to(np.asarray(given, float), (2, 2)), self.bounds[:, :1], self.bounds[:, 1:])
+            return self._within_bounds(_given_window(given))
         places = self.project(z)
-        places = places[:, np.all(np.abs(places) < 1e100, axis=0)]
-        places = places if places.size else np.clip(np.zeros((2, 1)), self.bounds[:, :1], self.bounds[:, 1:])
-        low, high, size = places.min(axis=1), places.max(axis=1), np.abs(places).max(axis=1)
-        is_spread = high - low > 1e-6 * np.maximum(size, 1e-6)
-        lone = np.where(
-            size > 1e-9, 1.2 * size, np.max((high - low) * is_spread) / 2 or (size.max() > 1e-9) * size.max() or 1
-        )
-        room = np.where(is_spread, margin * (high - low), lone)
-        window = np.clip(np.stack([low - room, high + room], axis=1), self.bounds[:, :1], self.bounds[:, 1:])
-        is_small_box = np.ptp(self.bounds, axis=1) <= 20 * np.ptp(window, axis=1)
+        places = places[:, np.all(np.abs(places) < canvas.DRAWABLE, axis=0)]
+        window = self._within_bounds(_around(places if places.size else self._within_bounds(np.zeros((2, 1))), margin))
+        is_small_box = np.ptp(self.bounds, axis=1) <= SMALL_BOX * np.ptp(window, axis=1)
         window = np.where(is_small_box[:, None], self.bounds, window)
-        return window + np.array([-0.5, 0.5]) * (np.ptp(window, axis=1) == 0)[:, None]
+        is_flat = np.ptp(window, axis=1) == 0
+        return window + np.outer(is_flat, [-0.5, 0.5])
+
+    def _within_bounds(self, places: np.ndarray) -> np.ndarray:
+        return np.clip(places, self.bounds[:, :1], self.bounds[:, 1:])
 
     def frame(self, axes: Axes, window: Window) -> None:
         """A little beyond the window, so that what lies on a bound can be seen."""
@@ -131,6 +132,23 @@ class Plane:
                 dashes = [canvas.DASHES[axis]]
                 axes.contour(*grid, [0], colors=colour, linewidths=0.7, linestyles=dashes, zorder=2)
                 axes.plot([], [], **canvas.line_style(axis), linewidth=0.7, label=f"zero own slope of {name}")
+
+
+def _given_window(given: Any) -> Window:
+    ends = numbers_from(given, "`window`")
+    if ends.shape not in ((2,), (2, 2)) or not (np.isfinite(ends).all() and np.all(np.diff(ends) > 0)):
+        raise GameError("`window` must be [[left, right], [bottom, top]], each with its lower end first")
+    return np.broadcast_to(ends, (2, 2))
+
+
+def _around(places: np.ndarray, margin: float) -> Window:
+    """Where the places do not spread, their size sets the room; at zero, the other coordinate does."""
+    low, high, size = places.min(axis=1), places.max(axis=1), np.abs(places).max(axis=1)
+    size = np.where(size > 1e-9, size, 0.0)
+    spread = np.where(high - low > 1e-6 * np.maximum(size, 1e-6), high - low, 0.0)
+    borrowed = spread.max() / 2 or size.max() or 1.0
+    room = np.select([spread > 0, size > 0], [margin * spread, 1.2 * size], borrowed)
+    return np.stack([low - room, high + room], axis=1)
 
 
 def _minimisers(own: np.ndarray, costs: np.ndarray) -> np.ndarray:

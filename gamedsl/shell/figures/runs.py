@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gamedsl.errors import GameError, listing
+from gamedsl.results import Outcome
 from gamedsl.shell.figures import canvas
 from gamedsl.shell.figures.plane import Plane
 from gamedsl.shell.views import points as point_views
@@ -35,8 +36,12 @@ def draw(
 ) -> None:
     """`parts` chooses the panels, `across` says how many stand in a row, and `points` are marked by their verdicts."""
     parts = _default_parts(runs) if parts is None else parts
-    if not parts or set(parts) - set(PARTS):
+    if not parts or any(part not in PARTS for part in parts):
         raise GameError(f"the parts of this plot are among {listing(PARTS)}")
+    if across < 1:
+        raise GameError("`across` must be at least 1")
+    if not all(isinstance(point, Outcome) for point in points):
+        raise GameError("`points` must be those of a solution", remedy="Write `points=game.solve().points`.")
     if {"angle", "norm"} & set(parts) and not runs.by_rule[0].path:
         raise GameError("these runs have no path-angle", remedy="Run them with `path_angle=True`.")
     runs = runs.with_history() if {"paths", "actions", "objectives"} & set(parts) else runs
