@@ -59,12 +59,14 @@ def fused(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array]
     code = {at: instruction for at, instruction in code.items() if at not in constants}
     last_use = {operand: at for at, instruction in code.items() for operand in instruction.operands}
     last_use |= dict.fromkeys(tape.outputs, _NEVER)
-    columns = dict(varying)
-    while missing := [at for at in dict.fromkeys(tape.outputs) if at not in columns]:
+    written: dict[int, Array] = {}
+    # Even an output that is an input goes through a loop, since XLA would compile a kernel just to copy it.
+    while missing := [at for at in dict.fromkeys(tape.outputs) if at not in written]:
+        columns = {**varying, **written}
         stage = {at: code.pop(at) for at in list(code)[: _stage_length(code, last_use, columns, uniform)]}
         writes = [at for at in stage if last_use[at] not in stage] if code else missing
-        columns |= zip(writes, _one_loop(stage, writes, columns, uniform, constants, width), strict=False)
-    return [columns[at] for at in tape.outputs]
+        written |= zip(writes, _one_loop(stage, writes, columns, uniform, constants, width), strict=False)
+    return [written[at] for at in tape.outputs]
 
 
 def _depth_first(tape: Tape) -> dict[int, Instruction]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
 from math import prod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import jax
 import numpy as np
@@ -30,6 +30,7 @@ FREE_CHANNELS = {False: 48, True: 100}
 EQUATIONS_A_CHANNEL = {False: 3, True: 1}
 CHANNELS = 250
 
+INSTRUCTION_COST = 1 / 32  # roughly, in nanoseconds a row
 SCALAR_WIDTH = 128
 ODD_WIDTH, ODD_ABOVE = 136, 32  # many lines a power of two apart would contend for the same slots of the cache
 ARRAY_WIDTH = 64
@@ -128,57 +129,78 @@ class ScalarKernel:
     width: int
     cost: float
     tree: Any
-    lines: np.ndarray  # for each output scalar, its line in what the executable returns
+    input_lines: np.ndarray  # for each line that the executable takes, which of the varying scalars it holds
+    output_lines: np.ndarray  # for each output scalar, its line in what the executable returns
     layout: tuple[tuple[slice, tuple[int, ...], np.dtype], ...]  # of each output leaf among those scalars
 
     @classmethod
     def of(cls, tape: Tape, request: Request) -> "ScalarKernel":
         varies = np.repeat(request.varies, [aval.size for aval in request.traced.jaxpr.in_avals]).astype(bool)
         varying, uniform = _split(range(tape.inputs), varies.tolist())
-        used = {*tape.outputs, *(position for instruction in tape.instructions for position in instruction.operands)}
-        distinct, lines = np.unique(np.array(tape.outputs, int), return_inverse=True)
-        deserved = max(FREE_CHANNELS[request.repeats], request.traced.equations // EQUATIONS_A_CHANNEL[request.repeats])
-        if not tape.outputs or len(distinct) + len(used & {*range(tape.inputs)}) > min(deserved, CHANNELS):
-            raise TooLarge("too many inputs or outputs")
-        width = 1 if request.single else ODD_WIDTH if max(len(distinct), len(varying)) > ODD_ABOVE else SCALAR_WIDTH
+        _require_few_channels(tape, request)
+        if request.repeats:
+            moves = np.not_equal(varying, tape.outputs)
+            input_lines = np.argsort(~moves, kind="stable")  # those that a step changes come first
+            outputs, output_lines = np.compress(moves, tape.outputs), np.argsort(input_lines)
+        else:
+            input_lines = np.arange(len(varying))
+            outputs, output_lines = np.unique(tape.outputs, return_inverse=True)
+        width = 1 if request.single else ODD_WIDTH if max(len(outputs), len(varying)) > ODD_ABOVE else SCALAR_WIDTH
         emitted, options = (emit.fused, emit.fused_options(tape)) if emit.fuses(request.device) else (emit.plain, None)
+        wanted, given = replace(tape, outputs=tuple(outputs.tolist())), [varying[line] for line in input_lines]
 
-        def tile(own: jax.Array, shared: jax.Array, *steps: Any) -> jax.Array:
-            columns, scalars = _lines(own, varying, used), _lines(shared, uniform, used)
-            if not steps:
-                return lax.stack(emitted(replace(tape, outputs=tuple(distinct.tolist())), columns, scalars, width))
-            moves = {
-                position: output for position, output in zip(varying, tape.outputs, strict=True) if output != position
-            }
-            moving = replace(tape, outputs=tuple(moves.values()))
+        def once(own: jax.Array, shared: jax.Array) -> jax.Array:
+            return lax.stack(emitted(wanted, _lines(own, given), _lines(shared, uniform), width))
 
-            def step(_: Any, state: list) -> list:
-                return list(emitted(moving, columns | dict(zip(moves, state, strict=True)), scalars, width))
+        def repeated(own: jax.Array, shared: jax.Array, steps: jax.Array) -> jax.Array:
+            # The state stays one array. An array for each line would cost a copy each step, and a kernel to compile.
+            def step(_: Any, state: jax.Array) -> jax.Array:
+                columns = _lines(own, given) | _lines(state.reshape(-1, width), given[: len(outputs)])
+                return lax.concatenate(emitted(wanted, columns, _lines(shared, uniform), width), 0)
 
-            everything = _lines(own, varying, {*varying})
-            final = lax.fori_loop(0, steps[0], step, [everything[position] for position in moves])
-            return lax.stack(list((everything | dict(zip(moves, final, strict=True))).values()))
+            if not len(outputs):
+                return own
+            final = lax.fori_loop(0, steps, step, own[: len(outputs)].reshape(-1))
+            return lax.concatenate([final.reshape(-1, width), own[len(outputs) :]], 0)
 
         examples = [np.zeros((len(varying), width)), np.zeros(len(uniform)), *[np.int64(0)] * request.repeats]
-        executable = Executable.of(tile, examples, request.device, options)
+        executable = Executable.of(repeated if request.repeats else once, examples, request.device, options)
         ends = np.cumsum([prod(shape) for shape in tape.shapes]).tolist()
         layout = tuple(zip(map(slice, [0, *ends], ends), tape.shapes, tape.dtypes, strict=True))
-        lines = np.arange(len(varying)) if request.repeats else lines
-        return cls(executable, width, len(tape) / 32, tape.tree, lines, layout)
+        return cls(executable, width, len(tape) * INSTRUCTION_COST, tape.tree, input_lines, output_lines, layout)
 
     def __call__(self, rows: int, varying: Leaves, uniform: Leaves, *steps: np.int64) -> list[np.ndarray]:
-        own = np.concatenate([np.empty((0, rows)), *(leaf.reshape(rows, prod(leaf.shape[1:])).T for leaf in varying)])
-        shared = np.concatenate([np.empty(0), *(np.asarray(leaf).ravel() for leaf in uniform)])
+        shared = np.concatenate([np.empty(0), *uniform], axis=None)
         # Every tile is sent before the first is awaited, so that JAX's dispatch overlaps the arithmetic.
-        tiles = [self.executable.run(own[:, tile], shared, *steps) for tile in _tiles(rows, self.width)]
-        table = np.concatenate(tiles, axis=1)[self.lines, :rows].T if rows else np.empty((0, len(self.lines)))
+        tiles = [self.executable.run(tile, shared, *steps) for tile in self._packed(rows, varying)]
+        table = (
+            np.concatenate(tiles, axis=1)[self.output_lines, :rows] if rows else np.empty((len(self.output_lines), 0))
+        )
+        # A loop's state keeps its rows side by side: it packs quicker, and NumPy is slow along a short last axis.
+        order: Literal["C", "K"] = "K" if steps else "C"
         with np.errstate(invalid="ignore"):
-            return [table[:, part].astype(dtype, order="C").reshape(rows, *shape) for part, shape, dtype in self.layout]
+            return [
+                table[part].T.astype(dtype, order, copy=False).reshape(rows, *shape)
+                for part, shape, dtype in self.layout
+            ]
+
+    def _packed(self, rows: int, varying: Leaves) -> np.ndarray:
+        """[tile, line, row]. The last tile is filled up with its last row."""
+        count, lines = -(-rows // self.width), len(self.input_lines)
+        table = np.empty((lines, count * self.width))
+        if lines and rows:
+            np.concatenate([leaf.reshape(rows, -1).T for leaf in varying], out=table[:, :rows])
+            table[:, rows:] = table[:, rows - 1 : rows]
+        return table.reshape(lines, count, self.width).swapaxes(0, 1).take(self.input_lines, axis=1)
 
 
-def _lines(packed: jax.Array, positions: Sequence[int], wanted: set[int]) -> dict[int, jax.Array]:
-    return (
-        {position: line for position, line in zip(positions, lax.unstack(packed), strict=True) if position in wanted}
-        if positions
-        else {}
-    )
+def _require_few_channels(tape: Tape, request: Request) -> None:
+    used = {*tape.outputs, *(position for instruction in tape.instructions for position in instruction.operands)}
+    channels = len({*tape.outputs}) + sum(position < tape.inputs for position in used)
+    deserved = max(FREE_CHANNELS[request.repeats], request.traced.equations // EQUATIONS_A_CHANNEL[request.repeats])
+    if not tape.outputs or channels > min(deserved, CHANNELS):
+        raise TooLarge("too many inputs or outputs")
+
+
+def _lines(packed: jax.Array, positions: Sequence[int]) -> dict[int, jax.Array]:
+    return dict(zip(positions, lax.unstack(packed), strict=True)) if positions else {}

@@ -4,7 +4,7 @@ import os
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import jax
@@ -96,19 +96,14 @@ class Program:
                 return worker(len(range(rows)[part]), [leaf[part] for leaf in varying], uniform, *steps)
 
         tiles = -(-rows // kernel.width)
-        # Two LAPACK calls at once can deadlock JAX 0.10.
-        if (
-            tiles < 2
-            or rows * kernel.cost * int(steps[0] if steps else 1) < WORTH_SPREADING
-            or kernel.executable.uses_lapack
-        ):
+        is_brief = tiles < 2 or rows * kernel.cost * int(steps[0] if steps else 1) < WORTH_SPREADING
+        if is_brief or kernel.executable.uses_lapack:  # two LAPACK calls at once can deadlock JAX 0.10
             return jax.tree.unflatten(kernel.tree, share(kernel, slice(None)))
         if len(devices) == 1 and devices[0].platform == "cpu":
             devices = devices * _cores()
         workers = [self._kernel(signature, single, device) for device in devices[:tiles]]
         ends = [kernel.width * (tiles * k // len(workers)) for k in range(len(workers) + 1)]
-        with ThreadPoolExecutor(len(workers)) as pool:
-            shares = list(pool.map(share, workers, map(slice, ends, ends[1:])))
+        shares = _threads(len(devices)).map(share, workers, map(slice, ends, ends[1:]))
         return jax.tree.unflatten(kernel.tree, [np.concatenate(parts) for parts in zip(*shares, strict=True)])
 
     def _flatten(self, args: tuple) -> tuple[list, list, tuple]:
@@ -150,6 +145,11 @@ class Loop(Program):
 
     def __call__(self, state: Any, shared: Any, steps: int) -> Any:  # type: ignore[override]
         return self._run((state, shared), np.int64(steps))
+
+
+@cache
+def _threads(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count)
 
 
 def _cores() -> int:

@@ -55,7 +55,7 @@ class Ended:
     state: State
     codes: np.ndarray  # positions in STATUSES
     steps: np.ndarray
-    remaining: np.ndarray  # the size of v, as a share of that at the start; NaN with tol=0
+    remaining: np.ndarray  # the size of v at the end, as a share of that at the start; NaN with tol=0
     trail: Trail | None
     interrupted: bool = False
 
@@ -100,8 +100,10 @@ def drive(
             ended.update(rows, batch.state, taken)
             if tol and taken == look:
                 ended.codes[rows] = monitor.look(batch, taken, is_last=taken == steps)
-                ended.remaining[rows] = monitor.remaining
-                if not (going := ended.codes[rows] == RUNNING).all():
+                going = ended.codes[rows] == RUNNING
+                if taken == steps or not going.all():
+                    ended.remaining[rows] = monitor.remaining
+                if not going.all():
                     batch, rows = batch.rows(going), rows[going]
                     monitor.keep(going)
                 batch = batch.reopened()

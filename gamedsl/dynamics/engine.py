@@ -16,7 +16,6 @@ from gamedsl.model.game import Model
 SECONDS_A_CALL = 0.25  # a compiled loop cannot be interrupted
 CALLS_OF_OVERHEAD = 4
 WORK_OF_FIRST_CALL = 2**14
-RESIDENT_ENTRIES = 4096
 
 # The parts of a Setting that differ by start: "rate", "noise", and "params" and "arguments" by name.
 Varied = Mapping[str, Any]
@@ -63,8 +62,7 @@ class Engine:
 
         self.learner, self.setting = learner, setting
         self._loop = loop(learner.key("run"), step)
-        is_large = any(np.size(leaf) > RESIDENT_ENTRIES for leaf in jax.tree.leaves(setting))
-        self._shared = resident(setting) if is_large else setting
+        self._shared = resident(setting)
         self._pace: float | None = None  # steps of one start in one call
         self._quickest = np.inf  # seconds for one start in any call so far
         self._had_several = False

@@ -199,8 +199,7 @@ class Monitor:
 
 
 def _empty(window: Window) -> Epoch:
-    shape = window.low.shape
-    return Epoch(np.full(shape, np.inf), np.full(shape, -np.inf), np.zeros(shape))
+    return Epoch(*(np.full_like(window.low, value) for value in (np.inf, -np.inf, 0)))
 
 
 def _shift(one: Epoch, other: Epoch) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gamedsl.model.game import Model, entry_labels
-from gamedsl.results import Outcome, Result, plain
+from gamedsl.results import AtOutcome, Outcome, Result, plain
 
 if TYPE_CHECKING:
     from gamedsl.dynamics.learner import Learner, Setting
@@ -19,19 +19,11 @@ MOST_GROUPS = 24  # of each status; the runs that are left over make one more
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class History(AtOutcome):
     """The outcome at each recorded step. For one run the arrays lead with records, for several with starts."""
 
     step: np.ndarray
     outcome: Outcome
-
-    @property
-    def actions(self) -> dict[str, np.ndarray]:
-        return self.outcome.actions
-
-    @property
-    def objectives(self) -> dict[str, np.ndarray]:
-        return self.outcome.objectives
 
     def of_run(self, at: int) -> "History":
         """A run that ended early repeats its last record, which is kept once."""
@@ -157,7 +149,7 @@ class RuleRuns:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Runs(Result):
+class Runs(Result, AtOutcome):
     """Every rule from every start. The arrays have one row a run, ordered by rule and then by start."""
 
     model: Model
@@ -179,17 +171,9 @@ class Runs(Result):
         rule, start = divmod(range(len(self))[at], len(self.by_rule[0].steps))
         return self.by_rule[rule].run(start)
 
-    @property
-    def actions(self) -> dict[str, np.ndarray]:
-        return _stacked([batch.final.actions for batch in self.by_rule])
-
-    @property
-    def objectives(self) -> dict[str, np.ndarray]:
-        return _stacked([batch.final.objectives for batch in self.by_rule])
-
-    @property
-    def reports(self) -> dict[str, np.ndarray]:
-        return _stacked([batch.final.reports for batch in self.by_rule])
+    @cached_property
+    def outcome(self) -> Outcome:  # type: ignore[override]
+        return mapped(lambda *parts: np.concatenate(parts), *(batch.final for batch in self.by_rule))
 
     @property
     def start(self) -> dict[str, np.ndarray]:
@@ -227,9 +211,14 @@ class Runs(Result):
                     yield dict(zip(columns, about + values, strict=True))
 
 
-def mapped(function: Callable[[np.ndarray], np.ndarray], outcome: Outcome) -> Outcome:
-    named = (outcome.actions, outcome.objectives, outcome.reports)
-    return Outcome(function(outcome.z), *({name: function(values) for name, values in part.items()} for part in named))
+def mapped(function: Callable[..., np.ndarray], *outcomes: Outcome) -> Outcome:
+    """`function` of the outcomes' corresponding arrays."""
+
+    def by_name(parts: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        return {name: function(*(part[name] for part in parts)) for name in parts[0]}
+
+    named = zip(*((one.actions, one.objectives, one.reports) for one in outcomes), strict=True)
+    return Outcome(function(*(one.z for one in outcomes)), *map(by_name, named))
 
 
 def _columns(model: Model, outcome: Outcome) -> list[str]:
@@ -237,10 +226,6 @@ def _columns(model: Model, outcome: Outcome) -> list[str]:
     named = [*outcome.objectives.items(), *outcome.reports.items()]
     labels = model.labels() + [label for name, value in named for label in entry_labels(name, np.shape(value))]
     return [f"run {name}" if name in labels else name for name in ("rule", "start", "status", "step")] + labels
-
-
-def _stacked(parts: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _clusters(values: np.ndarray, members: np.ndarray, within: float) -> tuple[list[np.ndarray], np.ndarray]:
