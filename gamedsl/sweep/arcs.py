@@ -46,6 +46,7 @@ class Arcs:
 
     def __init__(self) -> None:
         self._arcs: list[Arc] = []
+        self._sides: list[np.ndarray] = []
         self._boxes = np.zeros((2, BOXED, 64))  # the lower and upper ends around each
 
     def add(self, start: Node, end: Node) -> None:
@@ -54,13 +55,16 @@ class Arcs:
         if (count := len(self._arcs)) == self._boxes.shape[-1]:
             self._boxes = np.tile(self._boxes, 2)
         self._arcs.append(arc := Arc.between(start, end))
+        self._sides.append(start.sides)
         y, room = arc.at(PARTS[::8])[:, -BOXED:], 0.02 * length * end.scale[-BOXED:]
         self._boxes[:, -len(room) :, count] = y.min(axis=0) - room, y.max(axis=0) + room
 
     def cover(self, y: np.ndarray, scale: np.ndarray, along: Node | None = None) -> bool:
-        """Whether y lies on one of them; with `along`, on one that is parallel to that node's tangent."""
+        """Whether y lies on one of them; with `along`, on one that has that node's sides and direction."""
         lower, upper = self._boxes[:, -len(y) :, : len(self._arcs)]
         for number in np.flatnonzero(((lower <= y[-BOXED:, None]) & (y[-BOXED:, None] <= upper)).all(axis=0)):
+            if along and not np.array_equal(along.sides, self._sides[number]):
+                continue
             arc = self._arcs[number]
             s = arc.passes(y, scale)
             if s is not None and (not along or abs(along.cosine(arc.direction(s))) > PARALLEL):

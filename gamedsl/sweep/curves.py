@@ -1,22 +1,30 @@
 """Points on a curve of solutions of a box complementarity problem with one param.
 
 A point is y = (w, t). While the same unknowns stay on the same bounds, the others satisfy F_free(w, t) = 0, a smooth
-curve. It is followed by pseudo-arclength continuation (Keller 1977): predict along the tangent, then correct by
-Newton's method in the plane normal to it. All lengths and angles are measured in each unknown's own scale.
+curve. It is followed by pseudo-arclength continuation (Keller 1977): predict along the tangent, then correct in the
+plane normal to it. All lengths and angles are measured in each unknown's own scale.
+
+A `Place` costs one evaluation of the field, and a `Node` a whole Jacobian. So corrections and searches are made with
+places and the last node's matrix, and only what is kept becomes a node.
 """
 
-from dataclasses import dataclass, replace
+import copy
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import lapack
 
 LOWER, FREE, UPPER = -1, 0, 1
 SLACK = 1e-10  # by which rounding may break a bound
 CORRECTIONS = 8
+CHORD_STEPS = 14
+CHORD_CONTRACTION = 0.3
 CONVERGED = 1e-11
 ROUNDING = 1e-7  # a Newton step this small that no longer shrinks is rounding
 FULL_RANK = 1e-9
+PROBES = (1.0, 2.3)  # frequencies of the irregular directions that show the size of each row of the field
 
 
 class Linearised(NamedTuple):
@@ -24,8 +32,8 @@ class Linearised(NamedTuple):
     field: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
-    slopes: np.ndarray  # of the field, one row a direction
     drift: np.ndarray  # how y moves with t alone: the blocked unknowns follow their bounds
+    slopes: np.ndarray  # of the field, one row a direction
 
 
 class Family(Protocol):
@@ -42,34 +50,36 @@ class Family(Protocol):
     def contains(self, y: np.ndarray) -> bool:
         """Whether y lies in the region of interest."""
 
-    def linearise(self, y: np.ndarray, sides: np.ndarray, directions: np.ndarray) -> Linearised:
-        """The field and its slopes. The last direction is that of t."""
+    def linearise(self, y: np.ndarray, sides: np.ndarray, directions: np.ndarray | None = None) -> Linearised:
+        """The field and its slopes, which are meaningless without directions."""
 
     def eigenvalues(self, node: "Node") -> np.ndarray:
         """Those that decide stability: positive real parts attract."""
 
+    def damping(self, node: "Node") -> float:
+        """About how far they all lie on the attracting side, if that is cheaply seen, and otherwise 0."""
 
-@dataclass(frozen=True, eq=False)
-class Node:
+
+@dataclass(eq=False)
+class Place:
     family: Family
     y: np.ndarray
     sides: np.ndarray
     scale: np.ndarray
-    residual: np.ndarray  # F_free
-    jacobian: np.ndarray  # of F_free, in the free unknowns and t
-    drift: np.ndarray
-    forces: np.ndarray  # the whole field, as distances
+    field: np.ndarray
+    sizes: np.ndarray  # by how much each row of the field changes over one scale
     gaps: np.ndarray  # to the lower bounds and to the upper ones
-    tangent: np.ndarray
 
-    @property
+    @cached_property
     def moving(self) -> np.ndarray:
         return _moving(self.sides)
 
     @cached_property
     def margins(self) -> np.ndarray:
         """For each side and unknown, how far the active set is from changing there. Negative where it is wrong."""
-        held = np.where(self.gaps.sum(axis=0) > 0, -self.sides * self.forces, np.inf)
+        sizes = self.sizes + np.abs(self.field)
+        forces = np.where(np.isfinite(self.field), self.field / np.where(sizes > 0, sizes, 1), np.sign(self.field))
+        held = np.where(self.gaps.sum(axis=0) > 0, -self.sides * forces, np.inf)
         return np.where(self.sides == FREE, self.gaps, np.where(self.sides == [[LOWER], [UPPER]], held, np.inf))
 
     @property
@@ -81,21 +91,62 @@ class Node:
         """The sides, with an unknown that rests on a bound without pressing against it counted as free."""
         return np.where(self.margins.min(axis=0) > SLACK, self.sides, FREE)
 
+    def scaled(self, change: np.ndarray) -> np.ndarray:
+        """The part of a change in y that belongs to the free unknowns and t, in their scales."""
+        return (change / self.scale)[self.moving]
+
+    def length(self, change: np.ndarray) -> float:
+        return float(np.linalg.norm(self.scaled(change)))
+
+
+@dataclass(eq=False)
+class Node(Place):
+    jacobian: np.ndarray  # of F_free, in the free unknowns and t
+    drift: np.ndarray
+    normal: np.ndarray  # any direction that is not square to the curve: it borders the Jacobian
+    tangent: np.ndarray
+
     @cached_property
     def eigenvalues(self) -> np.ndarray:
         return self.family.eigenvalues(self)
 
     @cached_property
+    def damping(self) -> float:
+        return self.family.damping(self)
+
+    @cached_property
     def row_sizes(self) -> np.ndarray:
-        sizes = np.linalg.norm(self.jacobian * self.scale[self.moving], axis=1)
+        sizes = np.sqrt(self.jacobian**2 @ self.scale[self.moving] ** 2)
         return np.where(sizes > 0, sizes, 1.0)
 
     def balanced(self, row_sizes: np.ndarray | None = None) -> np.ndarray:
         """The Jacobian without the units of the costs and of the unknowns."""
         return self.jacobian * self.scale[self.moving] / (self.row_sizes if row_sizes is None else row_sizes)[:, None]
 
-    def bordered(self, normal: np.ndarray) -> np.ndarray:
-        return np.vstack([self.balanced(), (normal / self.scale)[self.moving]])
+    @cached_property
+    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
+        border = self.scaled(self.normal)
+        return lapack.dgetrf(np.vstack([self.balanced(), border / np.linalg.norm(border)]))[:2]
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether just one curve passes through the node."""
+        return bool(lapack.dgecon(self._factors[0], 1.0)[0] > FULL_RANK / len(self.moving))
+
+    @property
+    def orientation(self) -> float:
+        """The sign of the determinant of the Jacobian, bordered by the tangent."""
+        factors, pivots = self._factors
+        swaps = np.count_nonzero(pivots != np.arange(len(pivots)))
+        return (-1) ** swaps * np.sign(factors.diagonal()).prod() * np.sign(self.cosine(self.normal))
+
+    def correction(self, field: np.ndarray) -> np.ndarray:
+        """The scaled move, square to the normal, that would cancel this field."""
+        return lapack.dgetrs(*self._factors, np.append(-field[self.moving[:-1]] / self.row_sizes, 0))[0]
+
+    def null_direction(self) -> np.ndarray:
+        """The direction in which the field stays the same, on the side of the normal."""
+        return self.spread(lapack.dgetrs(*self._factors, 1.0 * (self.moving == len(self.sides)))[0])
 
     def spread(self, move: np.ndarray) -> np.ndarray:
         """The change in all of y that goes with a scaled change in the free unknowns and t."""
@@ -103,36 +154,38 @@ class Node:
         change[self.moving] = move * self.scale[self.moving]
         return change
 
-    def length(self, change: np.ndarray) -> float:
-        return float(np.linalg.norm((change / self.scale)[self.moving]))
-
     def cosine(self, direction: np.ndarray) -> float:
         """Of the angle between the tangent and a direction."""
-        return float((self.tangent * direction / self.scale**2)[self.moving].sum() / self.length(direction))
+        return float(self.scaled(self.tangent) @ self.scaled(direction) / self.length(direction))
 
     def heading(self, direction: np.ndarray) -> "Node":
-        return replace(self, tangent=direction / self.length(direction))
+        """With another tangent. What is known of the matrix is kept."""
+        turned = copy.copy(self)
+        turned.tangent = direction / self.length(direction)
+        return turned
 
 
 def _moving(sides: np.ndarray) -> np.ndarray:
     return np.append(np.flatnonzero(sides == FREE), len(sides))
 
 
-def node_at(family: Family, y: np.ndarray, sides: np.ndarray, tangent: np.ndarray) -> Node | None:
+def _gaps(at: Linearised, scale: np.ndarray) -> np.ndarray:
+    return np.array([at.y[:-1] - at.lower, at.upper - at.y[:-1]]) / scale[:-1]
+
+
+def node_at(family: Family, y: np.ndarray, sides: np.ndarray, normal: np.ndarray) -> Node | None:
     """The linearisation at y, which need not be a solution; None outside the field's domain."""
-    moving, scale = _moving(sides), family.scale(y)
-    # The first two directions move the blocked unknowns too, only to learn the size of each row of the field.
-    directions = np.zeros((len(moving) + 2, len(y)))
-    directions[:2] = scale * np.sin(np.outer([1.0, 2.3], np.arange(1, len(y) + 1)))
-    directions[np.arange(2, len(directions)), moving] = 1
+    moving, scale, probes = _moving(sides), family.scale(y), len(PROBES)
+    directions = np.zeros((probes + len(moving), len(y)))
+    directions[:probes] = scale * np.sin(np.outer(PROBES, np.arange(1, len(y) + 1)))
+    directions[np.arange(probes, len(directions)), moving] = 1
     at = family.linearise(y, sides, directions)
-    residual, jacobian = at.field[moving[:-1]], at.slopes[2:, moving[:-1]].T
-    if not (np.isfinite(residual).all() and np.isfinite(jacobian).all()):
+    jacobian = at.slopes[probes:].take(moving[:-1], axis=1).T
+    if not (np.isfinite(at.field[moving[:-1]]).all() and np.isfinite(jacobian).all()):
         return None
-    sizes = np.nan_to_num(np.abs(at.slopes[:2]).max(axis=0), nan=0, posinf=0) + np.abs(at.field)
-    forces = np.where(np.isfinite(at.field), at.field / np.where(sizes > 0, sizes, 1), np.sign(at.field))
-    gaps = np.stack([at.y[:-1] - at.lower, at.upper - at.y[:-1]]) / scale[:-1]
-    return Node(family, at.y, sides, scale, residual, jacobian, at.drift, forces, gaps, tangent)
+    sizes = np.abs(at.slopes[:probes]).max(axis=0)
+    sizes[~np.isfinite(sizes)] = 0
+    return Node(family, at.y, sides, scale, at.field, sizes, _gaps(at, scale), jacobian, at.drift, normal, normal)
 
 
 def corrected(
@@ -146,30 +199,48 @@ def corrected(
     for _ in range(4 * CORRECTIONS if patient else CORRECTIONS):
         if (node := node_at(family, y, sides, normal)) is None:
             return None
-        right = np.zeros((len(node.moving), 2))
-        right[:-1, 0], right[-1, 1] = -node.residual / node.row_sizes, 1
-        try:
-            step, tangent = np.linalg.solve(node.bordered(normal), right).T
-        except np.linalg.LinAlgError:
-            return None
-        size = float(np.linalg.norm(step))
+        step = node.correction(node.field)
+        y, size = node.y + node.spread(step), float(np.linalg.norm(step))
         if size < CONVERGED or last / 2 < size < ROUNDING:
-            return replace(node, y=node.y + node.spread(step)).heading(node.spread(tangent))
+            node.y = y
+            return node.heading(node.null_direction())
         if not size <= (reach if patient else min(reach, last * 0.7)):
             return None
-        y, last = node.y + node.spread(step), size
+        last = size
     return None
 
 
-def advanced(node: Node, length: float) -> Node | None:
-    return corrected(node.family, node.y + length * node.tangent, node.sides, node.tangent, abs(length) / 2)
+def settled(near: Node, y: np.ndarray, reach: float) -> Place | None:
+    """The same by the chord method, with the matrix and the tangent of a node nearby. None unless that is quick."""
+    family, along = near.family, near.scaled(near.tangent)
+    for _ in range(CHORD_STEPS):
+        at = family.linearise(y, near.sides)
+        step = near.correction(at.field)
+        step -= (step @ along) * along
+        if (size := float(np.linalg.norm(step))) < CONVERGED:
+            return Place(family, at.y, near.sides, near.scale, at.field, near.sizes, _gaps(at, near.scale))
+        if not size <= reach:
+            return None
+        y, reach = at.y + near.spread(step), CHORD_CONTRACTION * size
+    return None
+
+
+def advanced(node: Node, length: float) -> Place | None:
+    """The solution this far along the tangent: a node only if it took Newton's method to find it."""
+    ahead, reach = node.y + length * node.tangent, length / 2
+    return settled(node, ahead, reach) or corrected(node.family, ahead, node.sides, node.tangent, reach)
+
+
+def as_node(place: Place, heading: np.ndarray) -> Node | None:
+    if isinstance(place, Node):
+        return place
+    return corrected(place.family, place.y, place.sides, heading, ROUNDING)
 
 
 def oriented(family: Family, y: np.ndarray, sides: np.ndarray) -> Node | None:
     """The node at a solution, with a tangent; None unless just one curve passes through it."""
-    if (node := node_at(family, y, sides, np.zeros(len(y)))) is None:
+    irregular = family.scale(y) * np.cos(1.0 + np.arange(len(y)) ** 2)
+    if (node := node_at(family, y, sides, irregular)) is None or not node.is_regular:
         return None
-    _, values, vectors = np.linalg.svd(node.balanced())
-    if values.min(initial=1) < FULL_RANK:
-        return None
-    return node.heading(node.spread(vectors[-1]) * (1 if vectors[-1, -1] >= 0 else -1))
+    tangent = node.null_direction()
+    return node.heading(tangent if tangent[-1] >= 0 else -tangent)

@@ -1,21 +1,20 @@
 """The bifurcation diagram of a game over one range: its branches, and the events on them in the game's own words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gamedsl import limits
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.linearise import is_dense
-from gamedsl.equilibria.judging.stability import stability_of
 from gamedsl.sweep.axes import Axis, Grid
 from gamedsl.sweep.cells import in_search, outcome_of, values_at, varied_params
 from gamedsl.sweep.continuation import Atlas, Stretch
-from gamedsl.sweep.events import Happening
 from gamedsl.sweep.family import GameFamily
 from gamedsl.sweep.isolas import anywhere
 from gamedsl.sweep.results import Branch, Event
 from gamedsl.sweep.roots import MOST_ROOTS, Search
+from gamedsl.sweep.sightings import Sighting
 
 SCOUTS = 211  # values of the param that are searched afresh, however few the samples are
 AT_END = 1e-8
@@ -67,35 +66,37 @@ class Diagram:
         return cells, w.reshape(-1, self.system.size)
 
     def events(self) -> tuple[Event, ...]:
-        room, found = AT_END * (self.high - self.low), []
-        for happening in self.atlas.happenings if self.atlas else ():
-            y = happening.node.y
-            if self.low - room <= y[-1] <= self.high + room and in_search(self.model, y[None, self.system.actions]):
-                found.append(self._event(happening))
-        return tuple(sorted(found, key=lambda event: (*event.params.values(), *event.outcome.z)))
+        room, model, actions = AT_END * (self.high - self.low), self.model, self.system.actions
+        seen = [
+            sighting
+            for sighting in (self.atlas.sightings.distinct() if self.atlas else ())
+            if self.low - room <= sighting.y[-1] <= self.high + room and in_search(model, sighting.y[None, actions])
+        ]
+        if not seen:
+            return ()
+        y = np.array([np.where(np.abs(each.y) < 1e-11 * each.scale, 0.0, each.y) for each in seen])
+        t = np.clip([[float(f"{value:.13g}")] for value in y[:, -1]], self.low, self.high)
+        values = values_at(self.system, y[:, :-1], varied_params(model, self.grid, t))
+        outcomes, labels = outcome_of(model, y[:, actions], values), model.labels()
+        events = []
+        for row in np.lexsort([*y[:, actions].T[::-1], t[:, 0]]):
+            words = WORDS.get(seen[row].kind) or self._bound_words(seen[row], labels)
+            events.append(Event(seen[row].kind, self.grid.named(t[row]), outcomes.row(row), words))
+        return tuple(events)
 
-    def _event(self, happening: Happening) -> Event:
-        node, model = happening.node, self.model
-        y = np.where(np.abs(node.y) < 1e-11 * node.scale, 0.0, node.y)
-        value = np.clip([float(f"{y[-1]:.13g}")], self.low, self.high)
-        values = values_at(self.system, y[None, :-1], varied_params(model, self.grid, value[None]))
-        outcome = outcome_of(model, y[None, self.system.actions], values)
-        words = WORDS.get(happening.kind) or self._bound_words(happening)
-        return Event(happening.kind, self.grid.named(value), outcome.row(0), words)
-
-    def _bound_words(self, happening: Happening) -> str:
-        assert happening.changing is not None
+    def _bound_words(self, sighting: Sighting, labels: Sequence[str]) -> str:
+        assert sighting.changing is not None
         system, model = self.system, self.model
         phrases = []
-        for side, unknown in happening.changing[:4]:
+        for side, unknown in sighting.changing[:4]:
             if unknown < model.size:
-                phrases.append(f"{model.labels()[unknown]} meets its {('lower', 'upper')[side]} bound")
+                phrases.append(f"{labels[unknown]} meets its {('lower', 'upper')[side]} bound")
             elif unknown < system.prices.stop:
                 statement = model.constraints[system.functions.row_statements[unknown - system.prices.start]]
                 phrases.append(f"constraint {statement.name} starts or stops binding")
             else:
                 phrases.append("the point meets a kink")
-        more = f"; and {len(happening.changing) - 4} more" if len(happening.changing) > 4 else ""
+        more = f"; and {len(sighting.changing) - 4} more" if len(sighting.changing) > 4 else ""
         return "; ".join(dict.fromkeys(phrases)) + more
 
     def branches(self) -> tuple[Branch, ...]:
@@ -104,8 +105,7 @@ class Diagram:
 
     def _cut(self, stretch: Stretch) -> Iterable[Branch]:
         """The parts of a stretch within the range. Between a marginal point and another, the other decides."""
-        y, words = np.array(stretch.points), np.array([stability_of(values) for values in stretch.eigenvalues])
-        exact = np.array(stretch.on_event)
+        y, words, exact = map(np.array, zip(*stretch, strict=True))
         between = np.where(exact[:-1] | (words[:-1] == "marginal"), words[1:], words[:-1])
         t = y[:, -1]
         shown = (np.maximum(t[:-1], t[1:]) >= self.low) & (np.minimum(t[:-1], t[1:]) <= self.high)

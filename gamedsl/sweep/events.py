@@ -7,26 +7,22 @@ cross together, which no determinant does, and is blind to neutral saddles, whic
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from gamedsl.sweep.arcs import Arc
-from gamedsl.sweep.curves import FULL_RANK, SLACK, Node, corrected, node_at
+from gamedsl.sweep.curves import FULL_RANK, SLACK, Node, as_node
 from gamedsl.sweep.results import Kind
+from gamedsl.sweep.spans import LOCATED, Lost, Secant, Span
 
+STRAIGHT = np.cos(0.2)  # the tangents at the ends of one step must agree this well
 SPLIT = 0.4837  # off centre, since round ranges put events in the very middle
-TRUSTED = 1e-3  # an arc this short lies on the curve up to rounding
-LOCATED = 1e-11
 MOST_CHANGES = 6  # within one step; more are rounding
+NEUTRAL = 1e-10  # a real part this small beside its eigenvalue counts as 0
 UPRIGHT = 1e-10  # t stands still along a tangent with less of it than this
 CLEARLY = 1e-7  # and it moves beyond doubt with more than this
 VANISHED = 1e-3  # of a singular value or a real part at an event, against the same at the step's ends
-
-
-class Lost(Exception):
-    """The two ends of a step lie on different curves."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +34,15 @@ class Happening:
     clarity: float = 0.0  # at a branch point, how regular the curve is beside it, and so how exact the place
 
 
+def real_parts_of(eigenvalues: np.ndarray) -> np.ndarray:
+    """With 0 in place of rounding errors."""
+    values, sizes = eigenvalues.real, np.abs(eigenvalues)
+    return np.where(np.abs(values) > NEUTRAL * sizes + 1e-14 * sizes.max(initial=0), values, 0.0)
+
+
 def real_parts(node: Node) -> np.ndarray:
-    """Those of the eigenvalues in order, with 0 in place of rounding errors."""
-    values, sizes = node.eigenvalues.real, np.abs(node.eigenvalues)
-    return np.sort(np.where(np.abs(values) > 1e-10 * sizes + 1e-14 * sizes.max(initial=0), values, 0.0))
+    """Those of the eigenvalues in order; or the damping, which stands for them all."""
+    return np.array([node.damping]) if node.damping else np.sort(real_parts_of(node.eigenvalues))
 
 
 def climb(node: Node) -> float:
@@ -51,102 +52,84 @@ def climb(node: Node) -> float:
 
 
 def _signature(node: Node) -> tuple[float, float, int]:
-    orientation = np.linalg.slogdet(node.bordered(node.tangent)).sign
-    return np.sign(climb(node)), orientation, int((real_parts(node) < 0).sum())
+    return np.sign(climb(node)), node.orientation, int((real_parts(node) < 0).sum())
 
 
 def bifurcations(start: Node, end: Node) -> list[Happening]:
     """The folds, branch points and Hopf points of one step."""
     found: list[Happening] = []
-    for node in islice(_changes((start, _signature(start)), (end, _signature(end))), MOST_CHANGES):
-        # Rounding can part the changes that belong to one event.
-        if not (found and node.length(node.y - found[-1].node.y) < 1e-7) and (named := _named(node, start, end)):
+    if _signature(start) == _signature(end):
+        return found
+    for node, brackets in islice(_changes([Span.of(start, end)]), MOST_CHANGES):
+        if found and node.length(node.y - found[-1].node.y) < 1e-7:
+            continue  # rounding can part the changes that belong to one event
+        # A count can change with nothing singular, as when an eigenvalue passes through a pole.
+        if named := branch_point(node, start, end) or _fold(node, start, end) or _hopf(node, brackets):
             found.append(named)
     return found
 
 
-def _changes(start: tuple[Node, tuple], end: tuple[Node, tuple], span: "_Span | None" = None) -> Iterator[Node]:
-    if start[1] == end[1]:
-        return
-    span = span or _Span.of(start[0], end[0])
-    middle = span.inside(SPLIT)
+def _changes(brackets: list[Span]) -> Iterator[tuple[Node, list[Span]]]:
+    """Where the signature changes within the last of these ever shorter spans, with all those that lie around it."""
+    middle = (span := brackets[-1]).inside(SPLIT)
     if span.length < LOCATED:
-        yield middle
+        yield middle, brackets
         return
-    before, after = span.split(SPLIT, middle)
-    signed = middle, _signature(middle)
-    yield from _changes(start, signed, before)
-    yield from _changes(signed, end, after)
+    for part in span.split(SPLIT, middle):
+        if _signature(part.start) != _signature(part.end):
+            yield from _changes([*brackets, part])
 
 
-@dataclass(frozen=True, eq=False)
-class _Span:
-    """A part of an arc. Short ones are only interpolated: near a branch point, correcting would spoil them."""
-
-    start: Node
-    end: Node
-    arc: Arc
-    low: float = 0.0
-    high: float = 1.0
-
-    @classmethod
-    def of(cls, start: Node, end: Node) -> "_Span":
-        return cls(start, end, Arc.between(start, end))
-
-    @property
-    def length(self) -> float:
-        return self.start.length(self.arc.at(1.0) - self.arc.at(0.0)) * (self.high - self.low)
-
-    def inside(self, share: float) -> Node:
-        start, s = self.start, self.low + share * (self.high - self.low)
-        y, direction = self.arc.at(s), self.arc.direction(s)
-        if self.length <= TRUSTED:
-            node = node_at(start.family, y, start.sides, direction)
-            node = node and node.heading(direction)
-        else:
-            node = corrected(start.family, y, start.sides, direction / start.length(direction), self.length / 20)
-        if node is None or node.cosine(direction) < 0.99:
-            raise Lost
-        return node
-
-    def split(self, share: float, middle: Node) -> tuple["_Span", "_Span"]:
-        if self.length > TRUSTED:
-            return _Span.of(self.start, middle), _Span.of(middle, self.end)
-        s = self.low + share * (self.high - self.low)
-        return replace(self, end=middle, high=s), replace(self, start=middle, low=s)
-
-
-def _named(node: Node, start: Node, end: Node) -> Happening | None:
-    """None where a count changed with nothing singular, as when an eigenvalue passes through a pole."""
+def branch_point(node: Node, start: Node, end: Node) -> Happening | None:
     rows = np.maximum(start.row_sizes, end.row_sizes)
     _, values, vectors = np.linalg.svd(node.balanced(rows))
     usual = np.maximum(*(np.linalg.svd(side.balanced(rows), compute_uv=False) for side in (start, end)))
-    if lost_rank := int((values < np.maximum(VANISHED * usual, FULL_RANK)).sum()):
-        return Happening("branch", node, directions=vectors[-1 - lost_rank :], clarity=usual.min())
+    lost_rank = int((values < np.maximum(VANISHED * usual, FULL_RANK)).sum())
+    return Happening("branch", node, directions=vectors[-1 - lost_rank :], clarity=usual.min()) if lost_rank else None
+
+
+def _fold(node: Node, start: Node, end: Node) -> Happening | None:
     steepest = max(abs(climb(start)), abs(climb(end)))
-    if climb(start) * climb(end) < 0 and steepest > CLEARLY and abs(climb(node)) < VANISHED * steepest:
-        return Happening("fold", node)
-    for crossing in node.eigenvalues[node.eigenvalues.imag > 0]:
-        beside = [side.eigenvalues[np.abs(side.eigenvalues - crossing).argmin()] for side in (start, end)]
-        left_axis = max(abs(value.real) for value in beside)
-        stays_complex = all(abs(value - crossing) < crossing.imag for value in beside)
-        if stays_complex and abs(crossing.real) < max(VANISHED * left_axis, 2e-10 * abs(crossing)) < left_axis:
-            return Happening("hopf", node)
-    return None
+    turns = climb(start) * climb(end) < 0 and steepest > CLEARLY and abs(climb(node)) < VANISHED * steepest
+    return Happening("fold", node) if turns else None
 
 
-def first_bound(start: Node, end: Node) -> Happening:
+def _hopf(node: Node, brackets: list[Span]) -> Happening | None:
+    """A pair may be complex only close to the axis, so every bracket is asked, the shortest first."""
+    values, found = node.eigenvalues, None
+    for crossing in values[(values.imag > 0) & (np.abs(values.real) < VANISHED * values.imag)]:
+        noise = 2 * NEUTRAL * abs(crossing)
+        for span in reversed(brackets):
+            before, after = (_nearest(side.eigenvalues, crossing) for side in (span.start, span.end))
+            left_axis = max(abs(before.real), abs(after.real))
+            stays_complex = max(abs(before - crossing), abs(after - crossing)) < crossing.imag
+            if stays_complex and abs(crossing.real) < max(VANISHED * left_axis, noise) < left_axis:
+                if before.real * after.real < 0:
+                    # The count changes only once the pair is clear of rounding, which is late for a slow one.
+                    return Happening("hopf", span.inside(before.real / (before.real - after.real)))
+                found = Happening("hopf", node)
+    return found
+
+
+def _nearest(eigenvalues: np.ndarray, value: complex) -> complex:
+    return eigenvalues[np.abs(eigenvalues - value).argmin()]
+
+
+def first_bound(start: Node, span: Span | Secant) -> Happening:
     """Where a step that ends with the wrong active set first needs another: false position, with bisection between."""
-    span, watched = _Span.of(start, end), end.margins < -SLACK
+    watched = span.end.margins < -SLACK
     for attempt in range(100):
         broken = watched & (span.end.margins < 0)
         before, after = span.start.margins[broken].clip(0), span.end.margins[broken]
-        share = SPLIT if attempt % 3 == 2 else float((before / (before - after)).min())
-        node = span.inside(share)
-        watched |= node.margins < -SLACK
-        if span.length < LOCATED or abs(least := node.margins[watched].min()) < 1e-14:
+        share = SPLIT if attempt % 4 == 3 else float((before / (before - after)).min())
+        place = span.inside(share)
+        watched |= place.margins < -SLACK
+        if span.length < LOCATED or abs(least := place.margins[watched].min()) < 1e-14:
             break
-        span = span.split(share, node)[int(least > 0)]
+        span = span.split(share, place)[int(least > 0)]  # type: ignore[arg-type]
+    node = as_node(place, start.tangent)
+    if node is None or node.cosine(start.tangent) < STRAIGHT:
+        raise Lost
     return at_bound(node, watched & (broken if span.length < LOCATED else node.margins < 1e-9), start)
 
 
@@ -154,23 +137,3 @@ def at_bound(node: Node, changing: np.ndarray, earlier: Node) -> Happening:
     """Margins that vanish together with the given ones change too, unless they were 0 all along."""
     together = (node.margins < 1e-9) & (earlier.margins > 100 * np.maximum(node.margins, SLACK))
     return Happening("bound", node, changing=np.argwhere(changing | together))
-
-
-class Turns:
-    """Sees the folds that are too flat for any one step to show, such as that of x⁴ = t."""
-
-    def __init__(self) -> None:
-        self.direction = 0.0
-        self.flattest: Node | None = None
-
-    def after(self, node: Node, found: list[Happening]) -> list[Happening]:
-        """What a step to this node found, with such a fold if it is now behind."""
-        slope, flattest = node.tangent[-1] / node.scale[-1], self.flattest
-        if any(happening.kind != "hopf" for happening in found):
-            self.direction = 0.0
-        if abs(slope) <= CLEARLY:
-            if not flattest or abs(node.tangent[-1]) < abs(flattest.tangent[-1]):
-                self.flattest = node
-            return found
-        turned, self.direction, self.flattest = self.direction * slope < 0, slope, None
-        return [Happening("fold", flattest), *found] if turned and flattest else found

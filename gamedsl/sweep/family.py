@@ -1,11 +1,13 @@
 """A game's first-order conditions with one param set free: what continuation needs of a game."""
 
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from scipy.linalg import lapack
 
 from gamedsl.compiler.lower import JAX
 from gamedsl.compiler.program import program
@@ -13,10 +15,15 @@ from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.judging.stability import on_unblocked
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import in_search
-from gamedsl.sweep.curves import FREE, LOWER, UPPER, Linearised, Node
+from gamedsl.sweep.curves import FREE, LOWER, PROBES, UPPER, Linearised, Node
 
 NARROWEST = 1e-4  # of the param: finer steps would drown in its rounding
 FARTHEST = 1e7  # scales from the known solutions, where a curve counts as gone to infinity
+WIDEST_BLOCK = 320
+BLOCK_WORK = 2_000_000  # operations
+SMALL_WORK = 30_000  # operations that cost no more than the call itself
+EVALUATION_WORK = 0.3  # of the field alone, against a small linearisation
+MANY = 24  # free actions, from which on eigenvalues are worth avoiding
 
 
 class GameFamily:
@@ -28,7 +35,12 @@ class GameFamily:
         self.nearest = min(abs(low), abs(high)) if low > 0 or high < 0 else np.inf
         self.centre, self.base = _centres_and_scales(system, known)
         self.reach = np.maximum(FARTHEST * self.base, 10 * np.abs(known - self.centre).max(axis=0))
-        self._linearise = program((*system.key, grid.key, "along"), self._along, (None, None, 0, None))
+        # Directions go in blocks, since a call for each would cost far more than its arithmetic.
+        directions = system.size + 1 + len(PROBES)
+        widest = int(np.clip(BLOCK_WORK // system.work, 1, WIDEST_BLOCK))
+        self.block = math.ceil(directions / math.ceil(directions / widest))
+        self.is_small = directions * system.work <= SMALL_WORK
+        self._along = program((*system.key, grid.key, "along"), self._traced, (None, 0, None))
 
     def scale(self, y: np.ndarray) -> np.ndarray:
         """A range over many decades is followed in proportion to the param's size, and infinity in long strides."""
@@ -41,25 +53,61 @@ class GameFamily:
         return bool(searched and (np.abs(y[:-1] - self.centre) < self.reach).all())
 
     def resting(self, y: np.ndarray) -> np.ndarray:
-        at, near = self.linearise(y, np.full(len(y) - 1, FREE), np.zeros((1, len(y)))), 1e-10 * self.base
+        at, near = self.linearise(y, np.full(len(y) - 1, FREE)), 1e-10 * self.base
         return np.select([y[:-1] - at.lower <= near, at.upper - y[:-1] <= near], [LOWER, UPPER], FREE)
 
-    def linearise(self, y: np.ndarray, sides: np.ndarray, directions: np.ndarray) -> Linearised:
-        self.work += 1 + (len(directions) / 100) ** 2 + directions.size / 30_000
-        values, drift, slopes = self._linearise(y, sides.astype(float), directions, self.system.resident_params)
-        y, field, lower, upper = np.split(values[0], np.cumsum([len(y), len(sides), len(sides)]))
-        return Linearised(y, field, lower, upper, slopes, drift[-1])
+    def linearise(self, y: np.ndarray, sides: np.ndarray, directions: np.ndarray | None = None) -> Linearised:
+        """A small game takes a whole block even for no direction, which saves compiling a second program."""
+        if directions is None:
+            self.work += EVALUATION_WORK + len(y) / 30_000
+            blocks = np.zeros((1, self.block * self.is_small, len(y)))
+        else:
+            self.work += 1 + (len(directions) / 150) ** 2 + directions.size / 30_000
+            blocks = np.zeros((-(-len(directions) // self.block), self.block, len(y)))
+            blocks.reshape(-1, len(y))[: len(directions)] = directions
+        values, slopes = self._along(np.append(y, sides), blocks, self.system.resident_params)
+        on_bounds, field, lower, upper, drift = values[0]
+        slopes = slopes.reshape(-1, len(sides))[: 0 if directions is None else len(directions)]
+        return Linearised(np.append(on_bounds, y[-1]), field, lower, upper, np.append(drift, 1.0), slopes)
 
-    def _along(self, y: Any, sides: Any, direction: Any, params: Any) -> Any:
-        def field(y: Any) -> Any:
+    def _traced(self, point: Any, directions: Any, params: Any) -> Any:
+        """`point` is y followed by the sides."""
+        y, sides = jnp.split(point, [self.system.size + 1])
+
+        def placed(y: Any) -> Any:
             changed = self.system.merged(self.grid.changes(params, y[-1:], JAX), params)
             lower, upper = self.system.bounds(changed, JAX)
             w, nudge = y[:-1], y[:-1] - lax.stop_gradient(y[:-1])
-            w = jnp.where(sides < 0, lower + nudge, jnp.where(sides > 0, upper + nudge, w))
-            return (jnp.append(w, y[-1]), self.system.residual(w, changed)), (lower, upper)
+            return jnp.where(sides < 0, lower + nudge, jnp.where(sides > 0, upper + nudge, w)), (changed, lower, upper)
 
-        values, (drift, slopes), box = jax.jvp(field, (y,), (direction,), has_aux=True)
-        return jnp.concatenate([*values, *box]), drift, slopes
+        def field(y: Any) -> Any:
+            w, (changed, _, _) = placed(y)
+            return self.system.residual(w, changed)
+
+        w, drift, (_, lower, upper) = jax.jvp(placed, (y,), (jnp.zeros_like(y).at[-1].set(1),), has_aux=True)
+        values, slopes = jax.vmap(lambda direction: jax.jvp(field, (y,), (direction,)), out_axes=(None, 0))(directions)
+        return jnp.stack([w, values, lower, upper, drift]), slopes
+
+    def damping(self, node: Node) -> float:
+        """Learning attracts if J + Jᵀ is positive definite and each constraint pushes along its own normal.
+
+        Cholesky's factors show that for a hundredth of what eigenvalues cost, and inverse iteration the margin.
+        """
+        system, count = self.system, np.count_nonzero(node.moving < self.system.model.size)
+        if count < MANY or system.extra_count or any(action.logits for action in system.model.actions):
+            return 0.0
+        matrix = node.jacobian[:, :-1]
+        symmetric = (matrix + matrix.T) / 2
+        if (np.abs(symmetric[count:]) > 1e-12 * np.abs(matrix[count:])).any():
+            return 0.0
+        factor, failed = lapack.dpotrf(symmetric[:count, :count].T)
+        if failed:
+            return 0.0
+        vector = np.cos(1.0 + np.arange(count) ** 2)
+        for _ in range(4):
+            vector = lapack.dpotrs(factor, vector / np.linalg.norm(vector))[0]
+        least = 1 / float(np.linalg.norm(vector))
+        return least if least > 1e-8 * np.abs(matrix).max() else 0.0
 
     def eigenvalues(self, node: Node) -> np.ndarray:
         if self.system.extras_identify:

@@ -10,7 +10,7 @@ import numpy as np
 from gamedsl.dynamics.runs import STATUSES, RuleRuns, Run, Runs
 from gamedsl.equilibria.solution import Point
 from gamedsl.model.game import Model
-from gamedsl.results import Outcome, Result, plain
+from gamedsl.results import AtOutcome, Outcome, Result, plain
 from gamedsl.sweep.axes import Grid
 
 Kind = Literal["fold", "hopf", "branch", "bound"]
@@ -31,15 +31,11 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
-class Event:
+class Event(AtOutcome):
     kind: Kind
     params: dict[str, float]
     outcome: Outcome
     description: str  # in plain words: "q2 meets its lower bound"
-
-    @property
-    def actions(self) -> dict[str, np.ndarray]:
-        return self.outcome.actions
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, "params": self.params, **self.outcome.to_dict(), "description": self.description}

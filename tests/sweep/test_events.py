@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gamedsl
+from gamedsl.sweep.family import GameFamily
 
 FOLD = 2 / 27**0.5
 PAIR = "param c = 0\nplayer p1: x\nplayer p2: y\n"
@@ -26,6 +27,24 @@ param c = 100
 player firm[i in 1..12]: q[i] >= 0
 payoff firm[i] = (c - sum(q) - i)*q[i]
 """
+OPPOSITE_SPIRALS = """
+param c = 0
+player first[i in 1..2]: x[i]
+player second[i in 1..2]: y[i]
+cost first[i] = (3 - 2*i)*(c - 0.3)*x[i]^2/2 + x[i]*y[i]
+cost second[i] = -x[i]*y[i]
+"""
+SPIRALS = """
+param c = 0
+player first[i in 1..13]: x[i]
+player second[i in 1..13]: y[i]
+cost first[i] = (i - c)*x[i]^2/2 + (9 + i)*x[i]*y[i]
+cost second[i] = (i - c)*y[i]^2/2 - (9 + i)*x[i]*y[i]
+"""
+
+
+def spiral(trace, coupling=1):
+    return PAIR + f"cost p1 = ({trace})*x^2/2 + {coupling}*x*y\ncost p2 = -{coupling}*x*y"
 
 
 def followed(cost, domain=""):
@@ -52,6 +71,23 @@ CASES = {
         (-5, 5),
         [("hopf", 0.29), ("hopf", 0.31)],
     ),
+    "opposite crossings": (
+        PAIR + "cost p1 = (c - 0.3)*x^2/2\ncost p2 = -7*(c - 0.3)*y^2/2",
+        (-1, 1),
+        [("branch", 0.3)],
+    ),
+    "opposite Hopf points": (OPPOSITE_SPIRALS, (-0.9, 1), [("hopf", 0.3)]),
+    "an eigenvalue that touches 0": (followed("x^4/4 - (c - 0.3)^2*x^2/2"), (-1, 1), [("branch", 0.3)]),
+    "one that nearly does": (followed("x^4/4 + ((c - 0.3)^2 + 1e-6)*x^2/2"), (-1, 1), []),
+    "a pair that touches the axis": (spiral("(c - 0.3)^2"), (-1, 1), []),
+    "a pair that is complex only at the axis": (spiral("c - 0.3", coupling=1e-3), (-1, 1), [("hopf", 0.3)]),
+    "a pair that crosses slowly": (spiral("1e-6*(c - 0.3)"), (-1, 1), [("hopf", 0.3)]),
+    "a brief stay off a bound": (
+        followed("(x + (c - 0.3)^2 - 1e-6)^2", ">= 0"),
+        (-1, 1),
+        [("bound", 0.299), ("bound", 0.301)],
+    ),
+    "Hopf points of a large family": (SPIRALS, (0, 2.5), [("hopf", 1), ("hopf", 2)]),
     "a bound that moves": (followed("(x - 1)^2", "in [0, c + 2]"), (-1.5, 1), [("bound", -1)]),
     "a constraint": (followed("(x - 1)^2") + "constraint all: x + y <= c", (0, 3), [("bound", 2)]),
     "a kink": (followed("abs(x) + (x - c)^2"), (-1, 1), [("bound", -0.5), ("bound", 0.5)]),
@@ -90,3 +126,26 @@ def test_many_unknowns_that_move_together_take_no_more_steps():
     assert [event.params["c"] for event in many.events] == pytest.approx([2])
     steps = [sum(len(branch.values) for branch in sweep.branches) for sweep in (few, many)]
     assert steps[1] < 1.5 * steps[0]
+
+
+def test_each_farm_starts_to_draw_water_at_its_own_limit(monkeypatch):
+    """Farm i draws gain[i]/price − 1, so it starts at the price gain[i]. The Jacobians are few, the spectra none."""
+    gain, jacobians, linearise = np.linspace(2, 1, 120), [], GameFamily.linearise
+
+    def counted(family, y, sides, directions=None):
+        jacobians.append(directions is not None)
+        return linearise(family, y, sides, directions)
+
+    monkeypatch.setattr(GameFamily, "linearise", counted)
+    monkeypatch.delattr(GameFamily, "eigenvalues")
+    text = """
+        param gain = linspace(2, 1, 120)
+        param c = 10
+        player farm[i in 1..120]: x[i] >= 0
+        payoff farm[i] = gain[i]*log(1 + x[i])
+        constraint river for all: sum(x) <= c
+    """
+    events = gamedsl.parse(text).sweep(c=(10, 40), points=2).events
+    drawn = np.maximum(gain / gain[:, None] - 1, 0).sum(axis=1)
+    assert [event.params["c"] for event in events] == pytest.approx(drawn[(drawn > 10) & (drawn < 40)], rel=1e-9)
+    assert sum(jacobians) < 4 * len(events)
