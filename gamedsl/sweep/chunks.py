@@ -7,7 +7,7 @@ import numpy as np
 
 from gamedsl.equilibria.conditions import System, rows_of
 from gamedsl.equilibria.finding.linearise import is_dense, linearise
-from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.finding.merge import distinct
 from gamedsl.equilibria.judging.deviations import Replies
 from gamedsl.equilibria.judging.judge import verdicts
 from gamedsl.equilibria.judging.stability import active_sets, spectra_arrays
@@ -26,6 +26,7 @@ FEW_CELLS = 64  # up to here each cell gets all of `solve`, its proofs included
 CHUNK_NUMBERS = 400_000
 CHUNK_CELLS = 4096
 CONJECTURAL_CELLS = 256
+HINT_BLUR = 5e-5  # the relative error of a point that is read off a branch
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,12 @@ class Chunk:
             return list(self.alone.get(cell, ()))
         rows = range(*np.searchsorted(self.table.cell, [cell, cell + 1]))
         return list(ranked(self.table.point(system, row) for row in rows))
+
+    @property
+    def rows(self) -> int:
+        """In a CSV file: one for each point, and one for a cell that has none."""
+        cells = np.concatenate([cells for cells, _, _ in self.kinds()])
+        return int(np.bincount(cells - self.start, minlength=self.stop - self.start).clip(1).sum())
 
     def kinds(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """In parts: each point's cell, verdict and stability."""
@@ -135,25 +142,25 @@ def solved(job: Job) -> Chunk:
             table = _judged(search, roots.take(plain[np.argsort(cells[plain], kind="stable")]))
     notes: dict[str, int] = {}
     for cell in doubtful:
-        near = w[cells == cell, system.actions]
-        alone[cell], own_notes = _alone(game_at(game, grid, grid.values(cell)), near, job.seed)
+        alone[cell], own_notes = _alone(game_at(game, grid, grid.values(cell)), w[cells == cell], job.seed)
         notes = dict.fromkeys(own_notes, cell) | notes
     return Chunk(first, job.cells.stop, table, alone, notes)
 
 
 def _alone(game: Checked, hints: np.ndarray, seed: int) -> tuple[tuple[Point, ...], tuple[str, ...]]:
-    """What `solve` finds, and what it missed of the points that neighbouring cells suggest."""
-    solution = solve(game, seed=seed)
+    """What `solve` finds, and what it missed of the rows of w that branches and neighbouring cells suggest."""
+    solution, system = solve(game, seed=seed), system_of(game.model)
     points = list(solution.points)
+
+    def unknown(w: np.ndarray) -> np.ndarray:
+        both = np.vstack([*(point.w for point in points), w])
+        rows = distinct(system, both, np.full(len(both), HINT_BLUR), len(points))[len(points) :] - len(points)
+        return rows[in_search(game.model, w[rows, system.actions])]
+
     if len(hints) and not solution.coverage.complete and all(point.isolated for point in points):
-        system = system_of(game.model)
-
-        def is_new(z: np.ndarray) -> bool:
-            near = 1e-4 * reach(system, z[None])[0]
-            return in_search(game.model, z[None])[0] and not any((np.abs(p.z - z) <= near).all() for p in points)
-
-        if missed := [z for z in hints[:MOST_ROOTS] if is_new(z)]:
-            points.extend(point for point in judge(game, np.array(missed)) if point and is_new(point.z))
+        missed = hints[unknown(hints[:MOST_ROOTS]), system.actions]
+        if len(missed) and (found := [point for point in judge(game, missed) if point]):
+            points.extend([found[row] for row in unknown(np.array([point.w for point in found]))])
     return ranked(points), solution.notes
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from gamedsl import limits
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.linearise import is_dense
+from gamedsl.equilibria.finding.search import start_budget
 from gamedsl.sweep.axes import Axis, Grid
 from gamedsl.sweep.cells import in_search, outcome_of, values_at, varied_params
 from gamedsl.sweep.continuation import Atlas, Stretch
@@ -16,7 +17,7 @@ from gamedsl.sweep.results import Branch, Event
 from gamedsl.sweep.roots import MOST_ROOTS, Search
 from gamedsl.sweep.sightings import Sighting
 
-SCOUTS = 211  # values of the param that are searched afresh, however few the samples are
+FEWEST_SCOUTS, MOST_SCOUTS = 9, 211  # values of the param that are searched afresh, however few the samples are
 AT_END = 1e-8
 WORDS = {
     "fold": "two points meet and vanish",
@@ -36,7 +37,7 @@ class Diagram:
             self._scout(seed)
 
     def _scout(self, seed: int) -> None:
-        count = SCOUTS if self.system.size <= 30 else 9
+        count = int(np.clip(start_budget(self.system), FEWEST_SCOUTS, MOST_SCOUTS))
         values = self.low + (self.high - self.low) * (np.arange(count) + 0.382) / count
         scouts = Grid((Axis(self.axis.label, self.axis.name, self.axis.at, values, continuous=True),))
         roots = Search(self.system, scouts, range(count), seed).roots(effort=4)

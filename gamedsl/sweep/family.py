@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from scipy.linalg import lapack
 
 from gamedsl.compiler.lower import JAX
 from gamedsl.compiler.program import program
@@ -16,6 +15,7 @@ from gamedsl.equilibria.judging.stability import on_unblocked
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import in_search
 from gamedsl.sweep.curves import FREE, LOWER, PROBES, UPPER, Linearised, Node
+from gamedsl.sweep.monotone import monotonicity
 
 NARROWEST = 1e-4  # of the param: finer steps would drown in its rounding
 FARTHEST = 1e7  # scales from the known solutions, where a curve counts as gone to infinity
@@ -89,25 +89,10 @@ class GameFamily:
         return jnp.stack([w, values, lower, upper, drift]), slopes
 
     def damping(self, node: Node) -> float:
-        """Learning attracts if J + Jᵀ is positive definite and each constraint pushes along its own normal.
-
-        Cholesky's factors show that for a hundredth of what eigenvalues cost, and inverse iteration the margin.
-        """
         system, count = self.system, np.count_nonzero(node.moving < self.system.model.size)
         if count < MANY or system.extra_count or any(action.logits for action in system.model.actions):
             return 0.0
-        matrix = node.jacobian[:, :-1]
-        symmetric = (matrix + matrix.T) / 2
-        if (np.abs(symmetric[count:]) > 1e-12 * np.abs(matrix[count:])).any():
-            return 0.0
-        factor, failed = lapack.dpotrf(symmetric[:count, :count].T)
-        if failed:
-            return 0.0
-        vector = np.cos(1.0 + np.arange(count) ** 2)
-        for _ in range(4):
-            vector = lapack.dpotrs(factor, vector / np.linalg.norm(vector))[0]
-        least = 1 / float(np.linalg.norm(vector))
-        return least if least > 1e-8 * np.abs(matrix).max() else 0.0
+        return monotonicity(node.jacobian[:, :-1], count)
 
     def eigenvalues(self, node: Node) -> np.ndarray:
         if self.system.extras_identify:

@@ -46,6 +46,8 @@ def equilibrium(game: Checked, *, point: int | None = None, seed: int = 0) -> Ca
     near = points[(point or 1) - 1].z if points else np.zeros(game.model.size)
 
     def at(params: Mapping[str, Any] | None = None, /, **named: Any) -> Equilibrium:
+        if not isinstance(params, Mapping | None):
+            raise GameError("an equilibrium takes its params by name", remedy="Write `equilibrium(c=1.5)`.")
         changes = _checked(game, {**(params or {}), **named})
         shapes = 2 * (jax.ShapeDtypeStruct((system.size,), jnp.result_type(float)),)
         on_host = partial(_solved, game, near, seed, shapes[0])

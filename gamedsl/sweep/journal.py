@@ -1,43 +1,38 @@
 """Writes a sweep's chunks to its CSV file as they finish, and keeps them beside it until the sweep is done.
 
-FILE.resume holds a line that identifies the sweep, and then each chunk with its length and checksum. The CSV file is
-rebuilt from those on resuming, so a row that an interruption tore does no harm.
+FILE.resume holds lines of JSON: one that identifies the sweep, and one for each chunk. On resuming, the CSV file is
+rebuilt from those, so a row that an interruption tore does no harm. Chunks that cannot be read are solved again, and
+the CSV file is left as it is until they have been.
 """
 
-import io
+import json
 import os
-import pickle
-import struct
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any, Generic, TypeVar
 
 from gamedsl.errors import GameError
 from gamedsl.records import Record, atomically, require_writable, write_rows, writing
+from gamedsl.sweep import stored
+from gamedsl.sweep.chunks import Chunk
 
-Chunk = TypeVar("Chunk")
-
-FRAME = struct.Struct("<QI")
-NUMPY_PARTS = frozenset({"_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar"})
-OWN_MODULES = frozenset(
-    {"gamedsl.sweep.chunks", "gamedsl.equilibria.solution", "gamedsl.equilibria.judging.deviations"}
-)
-OWN_PARTS = frozenset({"Chunk", "Table", "Point", "Deviation", "Replies"})
+LONGEST_HEADING = 4096  # bytes that are read of a file's first line
 
 
-class Journal(Generic[Chunk]):
+class Journal:
     def __init__(self, out: str | Path, identity: str, records: Callable[[Chunk], Iterable[Record]]) -> None:
         require_writable(out)
         self.out, self.records = Path(out), records
         self.path = Path(f"{os.path.realpath(out)}.resume")
-        self.heading = f"gamedsl sweep {identity}\n".encode()
+        self.format = b'{"format": "gamedsl sweep", "version": %d, ' % stored.VERSION
+        self.heading = self.format + b'"sweep": %b}\n' % json.dumps(identity).encode()
         self.is_stream = self.out.exists() and not self.out.is_file()
         self.chunks: list[Chunk] = []
-        self.columns: list[str] = []
+        self.columns: list[str] = []  # none until the CSV file is this run's
+        self.rows_owed = 0  # that the CSV file has, and the chunks have not
         if not self.is_stream:
             with writing(out):
                 self._require_replaceable()
+            with writing(self.path):
                 self._resume()
 
     def add(self, chunk: Chunk) -> None:
@@ -45,12 +40,11 @@ class Journal(Generic[Chunk]):
         if self.is_stream:
             return
         with writing(self.out):
-            data = pickle.dumps(chunk)
-            with self.path.open("ab") as journal:
-                journal.write(
-                    (b"" if journal.tell() else self.heading) + FRAME.pack(len(data), zlib.crc32(data)) + data
-                )
+            self._keep(chunk)
             records = list(self.records(chunk))
+            self.rows_owed -= len(records)
+            if self.rows_owed > 0:
+                return
             if _columns(records, self.columns) != self.columns:
                 self._rewrite()
                 return
@@ -58,10 +52,17 @@ class Journal(Generic[Chunk]):
                 write_rows(stream, self.columns, records)
 
     def finish(self) -> None:
-        if self.is_stream or not self.columns:
+        if not self.columns:
             self._rewrite()
         if not self.is_stream:
             self.path.unlink(missing_ok=True)
+
+    def _keep(self, chunk: Chunk) -> None:
+        if not self.path.exists():
+            with atomically(self.path, binary=True) as journal:
+                journal.write(self.heading)
+        with self.path.open("ab") as journal:
+            journal.write(stored.line_of(chunk))
 
     def _rewrite(self) -> None:
         """At the start, and whenever a larger size brings new columns."""
@@ -74,7 +75,7 @@ class Journal(Generic[Chunk]):
         """Rows arrive before the sweep is whole, so they may only replace another table of points."""
         if self.out.exists():
             with self.out.open("rb") as stream:
-                header = stream.readline(4096)
+                header = stream.readline(LONGEST_HEADING)
             if header and b"verdict" not in header.strip().split(b","):
                 remedy = "Name another file, or remove this one."
                 raise GameError(f"`{self.out}` holds something other than a sweep", remedy=remedy)
@@ -83,37 +84,27 @@ class Journal(Generic[Chunk]):
         if not self.path.exists():
             return
         with self.path.open("r+b") as journal:
-            if not self.heading.startswith(heading := journal.read(len(self.heading))):
-                remedy = f"Finish that sweep, name another file, or remove `{self.path}` to start afresh."
-                raise GameError(f"`{self.out}` holds an unfinished sweep of another game, grid or seed", remedy=remedy)
-            sound = len(heading) if heading == self.heading else 0
-            for chunk in _frames(journal):
+            self._require_own(journal.readline(LONGEST_HEADING))
+            sound, done = journal.tell(), 0
+            while (chunk := stored.chunk_in(journal.readline())) and chunk.start == done:
                 self.chunks.append(chunk)
-                sound = journal.tell()
+                sound, done = journal.tell(), chunk.stop
             journal.truncate(sound)
+        if self.out.exists():
+            with self.out.open("rb") as stream:
+                written = sum(1 for _ in stream) - 1
+            self.rows_owed = written - sum(chunk.rows for chunk in self.chunks)
+
+    def _require_own(self, heading: bytes) -> None:
+        afresh = f"remove `{self.path}` to start afresh."
+        if not heading.startswith(self.format):
+            message = f"`{self.path}` is damaged, or is not from this version of gamedsl"
+            raise GameError(message, remedy=f"`{self.out}` is unchanged. Name another file, or {afresh}")
+        if heading != self.heading:
+            message = f"`{self.out}` holds an unfinished sweep of another game, grid, seed or release"
+            raise GameError(message, remedy=f"Finish that sweep, name another file, or {afresh}")
 
 
 def _columns(records: Iterable[Record], known: list[str]) -> list[str]:
-    return list(dict.fromkeys([*known, *(name for names in {tuple(row): 0 for row in records} for name in names)]))
-
-
-def _frames(journal: IO[bytes]) -> Iterator[Any]:
-    """The chunks up to the first that is torn."""
-    room = os.fstat(journal.fileno()).st_size
-    while len(frame := journal.read(FRAME.size)) == FRAME.size:
-        length, checksum = FRAME.unpack(frame)
-        if length > room or zlib.crc32(data := journal.read(length)) != checksum:
-            return
-        try:
-            yield _DataOnly(io.BytesIO(data)).load()
-        except (pickle.UnpicklingError, EOFError):
-            return
-
-
-class _DataOnly(pickle.Unpickler):
-    """The file lies in the user's folder, where anybody may have put it: it can name arrays and points, no more."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module.split(".")[0] == "numpy" and name in NUMPY_PARTS) or (module in OWN_MODULES and name in OWN_PARTS):
-            return super().find_class(module, name)
-        raise pickle.UnpicklingError(f"{module}.{name}")
+    layouts = dict.fromkeys(tuple(row) for row in records)
+    return list(dict.fromkeys([*known, *(name for layout in layouts for name in layout)]))

@@ -10,11 +10,14 @@ import numpy as np
 
 from gamedsl.equilibria.conditions import System, Varied, rows_of
 from gamedsl.equilibria.finding.continua import SATURATING
+from gamedsl.equilibria.finding.linearise import linearise
 from gamedsl.equilibria.finding.newton import newton
 from gamedsl.equilibria.finding.search import start_budget
 from gamedsl.equilibria.finding.starts import starts
+from gamedsl.equilibria.judging.stability import active_sets
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import varied_params
+from gamedsl.sweep.monotone import monotonicity
 from gamedsl.sweep.sprint import can_sprint, sprint
 
 SPRINT_STARTS = 32  # for each cell
@@ -110,8 +113,22 @@ class Search:
         # Where a cost has faded to nothing, its gradient is 0 by underflow alone.
         found = found.take(np.flatnonzero(ends.converged & ~(ends.flat & self.saturates)))
         found = found.take(self._unknown(found.cell, found.w))
+        doubted = np.flatnonzero(~found.regular)
+        found.regular[doubted] = self._only_touch_bounds(found.take(doubted))
         self.known = self.known.joined(found)
         return found
+
+    def _only_touch_bounds(self, roots: Located) -> list[bool]:
+        """Newton doubts a root that rests on a bound without force, as an action that has no effect does."""
+        if not len(roots.w) or self.system.extra_count:
+            return [False] * len(roots.w)
+        linear = linearise(self.system, roots.w, rows_of(self.varied, roots.cell))
+        sides, held = active_sets(linear)
+        touching, actions = ((sides != 0) & ~held).any(axis=1), (~held[:, self.system.actions]).sum(axis=1)
+        return [
+            bool(touching[row]) and monotonicity(linear.block(row, np.flatnonzero(~held[row])), actions[row]) > 0
+            for row in range(len(roots.w))
+        ]
 
     def _unknown(self, cells: np.ndarray, w: np.ndarray) -> np.ndarray:
         """The rows that repeat neither a known root nor each other. Each round keeps one more in every cell."""

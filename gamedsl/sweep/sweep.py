@@ -3,6 +3,7 @@
 import bisect
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -43,9 +44,7 @@ def sweep(
     grid = read_grid(game, {**(vary or {}), **ranges}, points)
     central = central_game(game, grid)
     system = system_of(central.model)
-    journal: Journal | None = (
-        None if out is None else Journal(out, _identity(game, grid, seed), lambda c: _records(system, grid, c))
-    )
+    journal = None if out is None else Journal(out, _identity(game, grid, seed), partial(_records, system, grid))
     followed = len(grid.axes) == 1 and grid.axes[0].continuous and not grid.reshapes(game.model)
     chunks: list[Chunk] = list(journal.chunks) if journal else []
     with mapping(scheduler) as mapped:

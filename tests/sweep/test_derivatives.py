@@ -69,3 +69,8 @@ def test_only_equilibria_are_returned():
     equilibrium = gamedsl.parse("param a = 1\nparam t = 0.1\nplayer p: x\ncost p = a*(x^2 - 1)^2 + t*x").equilibrium()
     x = jax.jit(lambda a, t: equilibrium({"a": a}, t=t).actions["x"])
     assert x(1.0, 0.1) < -1 and x(1.0, -0.1) > 1 and np.isnan(x(-1.0, 0.1))
+
+
+def test_params_are_given_by_name(case):
+    with pytest.raises(gamedsl.GameError, match="by name"):
+        case("duopoly").equilibrium()(1.5)

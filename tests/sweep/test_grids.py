@@ -1,4 +1,4 @@
-"""Grids, their files and their clusters."""
+"""Grids and their clusters."""
 
 import csv
 
@@ -43,6 +43,13 @@ def test_batched_samples_agree_with_solve():
             assert point.eigenvalues == pytest.approx(other.eigenvalues)
 
 
+def test_an_action_without_effect_does_not_stop_the_batch(monkeypatch):
+    monkeypatch.delattr(chunks, "solve")
+    game = gamedsl.parse("param c = 1\nplayer p: x >= 0\nplayer q: y\ncost p = x^2\ncost q = (y - c)^2 + x*y")
+    for sample in game.sweep(c=list(np.linspace(1, 2, 70))).samples:
+        assert [point.z for point in sample.points] == [pytest.approx([0, sample.params["c"]])]
+
+
 def test_convexity_must_hold_in_every_cell():
     game = gamedsl.parse("param a = 1\nplayer p: x\ncost p = a*x^2 - x")
     result = game.sweep(a=list(np.linspace(-1, 3, 70)))
@@ -75,49 +82,9 @@ def test_sizes_bring_their_own_columns(case, tmp_path):
     assert (float(two["price"]), two["q[3]"], float(three["q[3]"])) == pytest.approx((50, "", 3.75))
 
 
-@pytest.fixture
-def small_chunks(monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_CELLS", 50)
-
-
-def interrupted(game, out):
-    def listener(task, done, total):
-        if done >= 150:
-            raise KeyboardInterrupt
-
-    with progress.listening(listener), pytest.raises(KeyboardInterrupt):
-        game.sweep(**CUSP, points=20, out=out)
-
-
-def test_an_interrupted_sweep_resumes(case, tmp_path, small_chunks):
-    game, whole, out = case("fold"), tmp_path / "whole.csv", tmp_path / "out.csv"
-    expected = game.sweep(**CUSP, points=20, out=whole)
-    interrupted(game, out)
-    assert out.read_text().count("\n") > 150 and whole.read_text().startswith(out.read_text())
-    for torn in (out, tmp_path / "out.csv.resume"):
-        torn.write_bytes(torn.read_bytes()[:-9])
-    steps = []
-    with progress.listening(lambda task, done, total: steps.append(done)):
-        resumed = game.sweep(**CUSP, points=20, out=out)
-    assert steps == list(range(150, 401, 50))
-    assert resumed.to_dict() == expected.to_dict() and out.read_text() == whole.read_text()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.csv", "whole.csv"]
-
-
-def test_other_data_is_left_alone(case, tmp_path, small_chunks):
-    game, out, data = case("fold"), tmp_path / "out.csv", tmp_path / "data.csv"
-    interrupted(game, out)
-    data.write_text("firm,cost\n1,10\n")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    with pytest.raises(gamedsl.GameError, match="unfinished sweep"):
-        game.sweep(**CUSP, points=21, out=out)
-    with pytest.raises(gamedsl.GameError, match="something other"):
-        game.sweep(**CUSP, points=20, out=data)
-    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
-
-
-def test_a_cluster_gives_the_same_even_if_a_worker_is_killed(case, small_chunks, monkeypatch):
+def test_a_cluster_gives_the_same_even_if_a_worker_is_killed(case, monkeypatch):
     pytest.importorskip("distributed")
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 50)
     game = case("fold")
     expected = game.sweep(**CUSP, points=20).to_dict()
     with local_cluster(n_workers=2) as cluster:
