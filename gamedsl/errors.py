@@ -109,9 +109,14 @@ def require_types(given: Mapping[str, object], types: Mapping[str, tuple[Any, st
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """A remedy that offers the known name nearest to a misspelt one."""
-    by_folded = {candidate.casefold(): candidate for candidate in reversed(list(known))}
-    near = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.65)
+    by_folded = {_folded(candidate): candidate for candidate in reversed(list(known))}
+    near = difflib.get_close_matches(_folded(name), by_folded, n=1, cutoff=0.65)
     return f"Did you mean `{by_folded[near[0]]}`?" if near else otherwise
+
+
+def _folded(name: str) -> str:
+    """Alike for names that differ only in case or in typeface."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

@@ -15,7 +15,7 @@ from gamedsl.language.syntax import Document, Node
 from gamedsl.model.evaluate import NUMPY, Evaluator
 from gamedsl.model.terms import Index, Shape, Term, data, rewrite, table
 
-TOO_LARGE_TO_KEEP = 100_000
+MOST_REMEMBERED = 10_000_000  # numbers in the values of constant terms, kept in case they are needed again
 ROLE_OF_SYMBOL = {
     "action": "the action `{}`",
     "draw": "the random variable `{}`",
@@ -61,7 +61,7 @@ class Names:
         self.underway: list[Definition] = []
         self.draws: Counter[str] = Counter()
         self.serials = itertools.count()
-        self.operations = self.depth = self.stored_entries = 0
+        self.operations = self.depth = self.stored_entries = self.remembered = 0
         self.evaluator = Evaluator(NUMPY, {"param": self.params})
 
     def define(self, definition: Definition, among: dict[str, Definition] | None = None) -> None:
@@ -112,12 +112,18 @@ class Names:
     def value(self, term: Term, node: Node, what: str) -> np.ndarray:
         """The value of a term that must be known before anyone moves."""
         require_only(term, node, what, "param")
-        require_room(term.entries, node)
-        evaluator = self.evaluator if term.entries < TOO_LARGE_TO_KEEP else Evaluator(NUMPY, self.evaluator.inputs)
+        require_room(term.room, node)
+        known = self.evaluator.known
+        before = len(known)
         try:
-            return np.asarray(evaluator.evaluate(term))
+            found = np.asarray(self.evaluator.evaluate(term))
         except np.linalg.LinAlgError:
             raise node.error("this matrix is singular", "It has no inverse; check its entries.") from None
+        self.remembered += sum(part.entries for part in itertools.islice(reversed(known), len(known) - before))
+        if self.remembered > MOST_REMEMBERED:
+            known.clear()
+            self.remembered = 0
+        return found
 
     def reserve(self, entries: int, node: Node) -> None:
         """Counts numbers that the model will hold."""

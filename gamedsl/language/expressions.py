@@ -78,7 +78,7 @@ def _too_deep(node: Node) -> GameError:
 
 def _check_constant(term: Term, node: Node, scope: Scope) -> None:
     """Finds 1/0, log(-1) and 9^9^9 where they are written, rather than as NaN in a result."""
-    if term.op not in MAY_FAIL or not term.is_known or term.entries > limits.ARRAY_ENTRIES:
+    if term.op not in MAY_FAIL or not term.is_known or term.room > limits.ARRAY_ENTRIES:
         return
     if any(guard.shape or not guard.is_known for guard in scope.conditions):
         return

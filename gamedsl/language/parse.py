@@ -21,6 +21,7 @@ PLAIN_OPERATORS = str.maketrans(
     dict(zip("−–⁻×·⋅∗÷∕⁰¹²³⁴⁵⁶⁷⁸⁹", "---****//0123456789", strict=True))
     | {"≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!="}
 )
+LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})  # as pasted from a PDF
 OPERATOR_TYPES = frozenset({"SIGN", "TIMES", "_POWER", "COMPARE"})
 JOINING_WORDS = RESERVED - {"all"} | {"=", "~", "..", "∈", ":", ","}
 TOO_LONG = 'Keep large arrays in a file of their own, read with load("data.csv"), and write alike players as a family.'
@@ -152,4 +153,4 @@ def _plain_text(token: Token, source: Source) -> str:
         return token.translate(PLAIN_OPERATORS)
     if not unicodedata.normalize("NFKC", token).isidentifier():
         raise GameError(f"`{token}` is not a name", place_of(token, source), "Use letters, digits and `_`.")
-    return unicodedata.normalize("NFC", str(token))
+    return unicodedata.normalize("NFC", token.translate(LIGATURES))

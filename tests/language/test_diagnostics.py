@@ -113,3 +113,13 @@ def test_only_the_first_warnings_are_listed():
 def test_an_action_that_is_only_taken_as_given_is_idle():
     (warning,) = gamedsl.parse("player p: x, y\nlet s = x + y\ncost p = fixed(s)*y").warnings
     assert warning.message == "the cost of `p` does not depend on its action `x`"
+
+
+def test_names_pasted_from_a_paper_are_understood_or_matched():
+    assert not gamedsl.parse("player p: x\nlet proﬁt = x - x^2\npayoff p = profit").warnings
+    assert "Did you mean `x`?" in messages(ONE_PLAYER + "𝑥^2")
+
+
+def test_a_shared_constraint_needs_no_name():
+    texts = (ONE_PLAYER + f"x^2\nconstraint {who}: x >= 1" for who in ("all", "for all"))
+    assert len({gamedsl.parse(text).model.digest for text in texts}) == 1
