@@ -32,6 +32,7 @@ LONGEST_PARAM = 200
 SHORT_ROW = 80
 MOST_CONDITIONS = 50
 MOST_JACOBIAN_ENTRIES = 100
+MOST_JACOBIAN_OPERATIONS = 100  # in one entry; nobody reads more
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ class _Calculus:
     def __init__(self, game: Checked) -> None:
         self.model: Model = game.model
         self.bounds = self.model.bounds()
+        params = self.model.params
+        self.tables = {name: params[name] for name in self.model.structural if params[name].ndim}  # such as owners
         self.taken = set(game.names.definitions)
         self.foresees = self.model.is_conjectural or bool(self.model.leads.any())
         has_families = any(role.index for role in self.model.roles)
@@ -156,7 +159,7 @@ class _Calculus:
             if len(signs := np.unique(model.signs[role.part])) > 1:
                 raise NoFormula
             bound = {role.index: self._member(unknown, role)} if role.index else {}
-            entries = Entries(self.taken, LISTED_UNKNOWNS if self.listed else 0)
+            entries = Entries(self.taken, LISTED_UNKNOWNS if self.listed else 0, self.tables)
             cost = int(signs[0]) * entries.of(model.objectives[model.roles.index(role)], (), bound)
             return derivative(cost, unknown.entry, unknown.lengths).replace(fixed, lambda inner: inner)
         except (NoFormula, TypeError):  # SymPy refuses to compare what may not be real
@@ -193,6 +196,11 @@ class _Calculus:
     def _jacobian_row(self, row: Unknown, gradient: sympy.Expr | None, columns: list[Unknown]) -> Iterator[Line]:
         entries = [self._jacobian_entry(row, gradient, column) for column in columns]
         name, name_latex = text(row.entry), latex(row.entry)
+        if len(columns) > 2 and entries.count(None) == len(entries):
+            yield Line(
+                f"J[{name}, :] has no short formula", rf"\nabla g_{{{name_latex}}}{words(' has no short formula')}"
+            )
+            return
         if self.listed and len(columns) > 2 and None not in entries and len(text(entries)) < SHORT_ROW:
             yield Line(f"J[{name}, :] = {text(entries)}", rf"\nabla g_{{{name_latex}}} = {latex(entries)}")
             return
@@ -204,7 +212,9 @@ class _Calculus:
             yield Line(f"J[{name}, {text(column.entry)}]{plain}", quotient + typeset)
 
     def _jacobian_entry(self, row: Unknown, gradient: sympy.Expr | None, column: Unknown) -> sympy.Expr | None:
+        if gradient is None:
+            return None
         try:
-            return None if gradient is None else derivative(gradient, column.entry, row.lengths | column.lengths)
+            return derivative(gradient, column.entry, row.lengths | column.lengths, MOST_JACOBIAN_OPERATIONS)
         except NoFormula:
             return None

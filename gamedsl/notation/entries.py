@@ -77,17 +77,15 @@ def _numeral(value: Fraction | float) -> sympy.Expr:
     """Decimals stay decimals, as the user typed them."""
     if isinstance(value, Fraction) and (value.denominator == 1 or 10**15 % value.denominator):
         return sympy.Rational(value.numerator, value.denominator)
-    return (
-        sympy.Integer(int(value))
-        if float(value).is_integer() and abs(float(value)) < 1e15
-        else sympy.Float(float(value))
-    )
+    is_whole = float(value).is_integer() and abs(float(value)) < 1e15
+    return sympy.Integer(int(value)) if is_whole else sympy.Float(float(value))
 
 
 class Entries:
     """Converts terms. `taken` holds the names that new summation indices must avoid."""
 
-    def __init__(self, taken: set[str], spelt_out: int) -> None:
+    def __init__(self, taken: set[str], spelt_out: int, tables: Mapping[str, np.ndarray]) -> None:
+        self.tables = tables  # params whose single entries are written as numbers
         self.spelt_out = spelt_out  # sums up to this length are written term by term
         numbered = (f"k{number}" for number in itertools.count(1))
         self.unused = (index_symbol(name) for name in itertools.chain("klmrstuvw", numbered) if name not in taken)
@@ -108,6 +106,8 @@ class Entries:
         if term.op in ELEMENTWISE and term.op in SCALAR:
             return SCALAR[term.op](*[spread(arg) for arg in term.args])
         match term.op, term.args:
+            case "param", _ if term.detail in self.tables and all(position.is_Integer for position in at):
+                return _datum(self.tables[term.detail], at)
             case (("param" | "action"), _):
                 return element(term.detail, at)
             case "named", (body,):
@@ -184,11 +184,18 @@ def _datum(values: np.ndarray, at: At) -> sympy.Expr:
     raise NoFormula
 
 
-def derivative(expression: sympy.Expr, variable: sympy.Expr, lengths: Mapping[sympy.Expr, int]) -> sympy.Expr:
+def derivative(
+    expression: sympy.Expr,
+    variable: sympy.Expr,
+    lengths: Mapping[sympy.Expr, int],
+    most_operations: int = MOST_OPERATIONS,
+) -> sympy.Expr:
     """The derivative, with sums collapsed where they meet a free index. `lengths` says how far each of those runs."""
-    if sympy.count_ops(expression) > MOST_OPERATIONS:
+    if sympy.count_ops(expression) > most_operations:
         raise NoFormula
     result = _collapsed(sympy.diff(expression, variable), lengths)
+    if sympy.count_ops(result) > most_operations:
+        raise NoFormula
     return result.xreplace({number: _numeral(float(number)) for number in result.atoms(sympy.Float)})
 
 

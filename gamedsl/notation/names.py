@@ -20,7 +20,7 @@ def words(text: str) -> str:
 
 def symbol(name: str, subscripts: tuple[str, ...] = ()) -> str:
     """`q1` is q₁, `θ` and `theta` are θ, and a longer word is set as one word."""
-    parts = re.fullmatch(r"(.+?)_?([0-9]*)", unicodedata.normalize("NFKC", name))
+    parts = re.fullmatch(r"(.+?)(?:_?([0-9]+))?", unicodedata.normalize("NFKC", name))
     assert parts
     stem, digits = parts.groups()
     below = ", ".join((digits, *subscripts) if digits else subscripts)

@@ -14,6 +14,7 @@ from gamedsl.storage import bundled_games
 app = App(
     name="gamedsl",
     help="Write a differentiable game; find, judge and explore its equilibria.\n\nTry: gamedsl solve polynomial",
+    group_parameters="Options",
     help_format="plaintext",
     default_parameter=Parameter(negative=(), json_list=False, show_default=False),
 )
@@ -22,7 +23,9 @@ COMMANDS: dict[str, Any] = {}
 
 def command(function: Any) -> Any:
     name = function.__name__.removesuffix("_")
-    app.command(function, name=name, sort_key=len(COMMANDS), version_flags=())
+    operand = "[NAME]" if name == "games" else "[FILE]" if name == "repl" else "FILE"
+    usage = f"Usage: gamedsl {name} {operand} [OPTIONS]"
+    app.command(function, name=name, usage=usage, sort_key=len(COMMANDS), version_flags=())
     COMMANDS[name] = function
     return function
 
@@ -202,7 +205,7 @@ def show(file: o.File = None, /, *, latex: o.Latex = False, settings: o.Settings
     if latex:
         session.terminal.write(as_latex(sections, game.model.title))
     else:
-        session.terminal.show(*games.mathematics(game.title, sections))
+        session.terminal.show(*games.mathematics(game.title, sections, session.terminal.console.width))
 
 
 @command

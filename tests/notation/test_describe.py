@@ -44,3 +44,9 @@ def test_every_bundled_game_is_clean_and_can_be_typeset(name):
     written = as_latex(describe(game.checked), game.title)
     assert not game.warnings and game.model.title
     assert written.count("{") == written.count("}") and written.count(r"\left") == written.count(r"\right")
+
+
+def test_formulas_are_short_enough_to_read():
+    shown = lines(gamedsl.load("merger"))
+    assert not any("owner[" in line for line in shown if line.startswith("g["))
+    assert "J[p[1], :] has no short formula" in shown

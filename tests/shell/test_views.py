@@ -140,7 +140,8 @@ def test_a_wrong_plot_option_is_a_game_error(wells):
         ("spectrum double_well", "Point 2", "real part"),
         ("grr double_well", "ridge", "along a ridge"),
         ("sweep duopoly --vary c2=10..70 --points 7", "55 bound", "attracts"),
-        ("sweep duopoly --vary c1=0..20 --vary c2=0,10 --points 3", "A A A", "A: 1 Nash equilibrium"),
+        ("sweep duopoly --vary c1=0..20 --vary c2=0,10 --points 3", "Everywhere 1 Nash", "price"),
+        ("sweep duopoly --vary b=-1,2 --vary c2=0,10", "10 B A", "A: 1 Nash"),
         ("sweep cournot --vary n=2,5", "n = 2 to 5", "price"),
     ],
 )
@@ -158,3 +159,21 @@ def test_runs_of_an_own_pair_can_be_plotted():
 
     figure = gamedsl.load("double_well").run([(lambda actions: (), halve)], start={"x": 1, "y": 2}).plot()
     assert figure.axes[0].get_xlabel() == "x"
+
+
+def test_a_grid_shows_the_values_of_its_equilibria(duopoly):
+    sweep = duopoly.sweep(c1=(0, 20), c2=[0, 10], points=3)
+    assert ["20,", "10", "11.667", "16.667"] in [row[:4] for row in rows(sweep)]
+    (panel,) = (axes for axes in sweep.plot().axes if axes.get_title() == "q1")
+    c1, c2 = np.meshgrid([0, 10, 20], [0, 10])
+    assert np.allclose(panel.collections[0].get_array(), (100 - 2 * c1 + c2) / 6)
+
+
+def test_a_mean_has_the_digits_that_its_error_leaves():
+    assert text.estimates(np.array([1.530612, 250.44]), np.array([0.003, 20.0])) == ["1.531 ±0.003", "250 ±20"]
+
+
+def test_of_many_constraints_the_table_names_those_that_bind():
+    caps = "".join(f"constraint p: x <= {cap}\n" for cap in range(1, 13))
+    table = repr(gamedsl.parse(f"player p: x\ncost p = (x - 20)^2\n{caps}").solve())
+    assert re.findall(r"(\S+) +for x <= (\d+)", table) == [("38", "1")]

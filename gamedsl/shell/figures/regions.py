@@ -1,7 +1,7 @@
 """Maps of kinds over a plane. Each kind has a letter or a number as well as a colour."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +13,10 @@ from gamedsl.shell.figures import canvas
 from gamedsl.shell.views import text
 from gamedsl.shell.views.regions import Regions
 
+if TYPE_CHECKING:
+    from gamedsl.sweep.axes import Grid
+
+MOST_TICKS = 8
 PALE = [tuple(1 - strength * (1 - np.array(to_rgb(colour)))) for strength in (0.4, 0.75) for colour in canvas.COLOURS]
 LEAST_LETTERED_SHARE = 0.004
 
@@ -37,13 +41,18 @@ def key(letters: Sequence[str], names: Sequence[str]) -> list[Any]:
 
 
 def draw(axes: Axes, regions: Regions) -> list[Any]:
-    """The map over two params, and its key. A list of values is spread evenly, since it may be in any order."""
-    places = [axis.values if axis.continuous else np.arange(len(axis.values)) for axis in regions.grid.axes]
+    """The map over two params, and its key."""
     letters = [regions.letter(code) for code in range(len(regions.names))]
-    paint(axes, places[0], places[1], regions.codes.T, letters)
-    for side, axis in zip((axes.xaxis, axes.yaxis), regions.grid.axes, strict=True):
+    x, y = frame(axes, regions.grid)
+    paint(axes, x, y, regions.codes.T, letters)
+    return key(letters, regions.names)
+
+
+def frame(axes: Axes, grid: "Grid") -> list[np.ndarray]:
+    """Labels the axes, and gives each value's place on them. A list is spread evenly, since it may be in any order."""
+    for side, axis in zip((axes.xaxis, axes.yaxis), grid.axes, strict=True):
         side.set_label_text(axis.label)
         if not axis.continuous:
-            ticks = text.evenly(len(axis.values), 8)
+            ticks = text.evenly(len(axis.values), MOST_TICKS)
             side.set_ticks(ticks, text.numbers(axis.values[ticks], 3))
-    return key(letters, regions.names)
+    return [axis.values if axis.continuous else np.arange(len(axis.values)) for axis in grid.axes]

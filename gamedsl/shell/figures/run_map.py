@@ -6,6 +6,7 @@ import numpy as np
 
 from gamedsl.shell.figures import canvas, regions
 from gamedsl.shell.views import run_map as view
+from gamedsl.shell.views import text
 from gamedsl.shell.views.regions import Regions
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def _maps(runs: "RunMap", figure: Any) -> list[Any]:
     for axes, rule, each in zip(canvas.panels(figure, len(maps)), runs.rules, maps, strict=True):
         codes = np.array([names.index(name) for name in each.names])[each.codes]
         key = regions.draw(axes, Regions(runs.grid, codes, names))
-        axes.set_title(rule)
+        axes.set_title(text.rule(rule))
     return key
 
 
@@ -33,7 +34,7 @@ def _curves(runs: "RunMap", figure: Any) -> list[Any]:
     order = np.argsort(axis.values)
     for number, rule in enumerate(runs.rules):
         look = {**canvas.line_style(number), "marker": canvas.MARKERS[number % len(canvas.MARKERS)], "markersize": 3.5}
-        shares.plot(axis.values[order], runs.share()[number, order], label=rule, **look)
+        shares.plot(axis.values[order], runs.share()[number, order], label=text.rule(rule), **look)
         speeds.plot(axis.values[order], view.mean_steps(runs)[number, order], **look)
     shares.set(xlabel=axis.label, ylabel="share of the starts that converge", ylim=(-0.04, 1.04))
     speeds.set(xlabel=axis.label, ylabel="steps to converge")

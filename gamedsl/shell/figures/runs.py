@@ -131,9 +131,9 @@ def _objective(runs: "Runs", role: int, axes: Axes) -> None:
 
 
 def _step_axis(axes: Axes, runs: "Runs", label: str) -> None:
-    """Runs that converge do nearly all their moving early, which a logarithmic axis spreads out."""
+    """Runs that do not cycle do nearly all their moving early, which a logarithmic axis spreads out."""
     axes.set(xlabel="step", ylabel=label)
-    if set(runs.status) <= {"converged", "diverged"} and runs.steps.max() > LEAST_LOGARITHMIC_STEPS:
+    if "cycle" not in runs.status and runs.steps.max() > LEAST_LOGARITHMIC_STEPS:
         axes.set_xscale("symlog", linthresh=10, linscale=0.5)
         axes.set_xlim(left=0)
     else:

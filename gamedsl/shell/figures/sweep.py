@@ -1,17 +1,18 @@
-"""The figure of `sweep`: a bifurcation diagram over one param, or a map over two."""
+"""The figure of `sweep`: a bifurcation diagram over one param, or maps over two."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from gamedsl.model.game import Model
 from gamedsl.shell.figures import canvas, regions
 from gamedsl.shell.views import points, text, verdicts
 from gamedsl.shell.views import sweep as view
 
 if TYPE_CHECKING:
-    from gamedsl.sweep.results import Sweep
+    from gamedsl.sweep.results import Sample, Sweep
 
 MOST_ACTIONS, MOST_PANELS, MOST_ENTRIES, MOST_SAMPLES = 4, 6, 25, 41
 MOST_NUMBERED = 8
@@ -23,28 +24,78 @@ STABILITY_LINES: dict[str, Any] = {
 EVENT_MARKERS = {"fold": "^", "hopf": "d", "branch": "P", "bound": "s"}
 
 
+class Measure(NamedTuple):
+    """What one panel shows."""
+
+    group: str  # actions, reports or objectives
+    name: str
+    label: str
+
+    def at(self, outcome: Any) -> np.ndarray:
+        return getattr(outcome, self.group)[self.name]
+
+
 def draw(sweep: "Sweep", figure: Any) -> None:
-    if len(sweep.grid.axes) > 1:
-        canvas.legend(figure, regions.draw(canvas.panels(figure, 1, (5.6, 4.8))[0], view.regions(sweep)))
-        return
-    model = sweep.model
-    shown = [("actions", action.name, action.name) for action in model.actions[:MOST_ACTIONS]]
-    shown += [("reports", name, name) for name in model.reports]
-    shown += [("objectives", role.name, f"{points.objective_kind(model, role)} of {role.name}") for role in model.roles]
-    shown = shown[: MOST_PANELS if len(shown) != MOST_PANELS - 1 else MOST_PANELS - 2]
-    all_axes = canvas.panels(figure, len(shown), across=2 if len(shown) == 4 else 3)
-    samples = [sweep.samples[cell] for cell in text.evenly(sweep.grid.size, MOST_SAMPLES)]
-    for axes, (group, name, label) in zip(all_axes, shown, strict=True):
-        if group == "actions":
-            _branches(axes, sweep, name)
-        _samples(axes, sweep, samples, group, name)
-        _threads(axes, sweep, samples, group, name)
+    if len(sweep.grid.axes) == 1:
+        _diagrams(sweep, figure)
+    else:
+        _maps(sweep, figure)
+
+
+def _measures(model: Model) -> list[Measure]:
+    return [
+        *(Measure("actions", action.name, action.name) for action in model.actions[:MOST_ACTIONS]),
+        *(Measure("reports", name, name) for name in model.reports),
+        *(
+            Measure("objectives", role.name, f"{points.objective_kind(model, role)} of {role.name}")
+            for role in model.roles
+        ),
+    ]
+
+
+def _maps(sweep: "Sweep", figure: Any) -> None:
+    """The kinds of answer, if they differ; and the values, wherever the equilibrium is the only one."""
+    kinds, samples = view.regions(sweep), view.spread_samples(sweep, MOST_SAMPLES)
+    lone = [_lone_equilibrium(sample) for sample in samples]
+    has_kinds = len(kinds.names) > 1 or not any(lone)
+    measures = _measures(sweep.model)[: MOST_PANELS - has_kinds] if any(lone) else []
+    all_axes = _panels(figure, has_kinds + len(measures))
+    key = regions.draw(all_axes.pop(0), kinds) if has_kinds else []
+    kept = [text.evenly(length, MOST_SAMPLES) for length in sweep.grid.shape]
+    for axes, measure in zip(all_axes, measures, strict=True):
+        values = np.array([np.mean(measure.at(point)) if point else np.nan for point in lone])
+        x, y = (places[at] for places, at in zip(regions.frame(axes, sweep.grid), kept, strict=True))
+        mesh = axes.pcolormesh(x, y, text.denoised(values).reshape(len(x), len(y)).T, rasterized=True)
+        figure.colorbar(mesh)
+        is_array = any(point and np.ndim(measure.at(point)) for point in lone)
+        axes.set_title(f"mean {measure.label}" if is_array else measure.label)
+    canvas.legend(figure, key)
+
+
+def _lone_equilibrium(sample: "Sample") -> Any:
+    found = [point for point in sample.points if point.verdict == "equilibrium"]
+    return found[0] if len(found) == 1 and found[0].isolated else None
+
+
+def _panels(figure: Any, count: int) -> list[Axes]:
+    return canvas.panels(figure, count, canvas.PANEL if count > 1 else (5.6, 4.8), across=2 if count == 4 else 3)
+
+
+def _diagrams(sweep: "Sweep", figure: Any) -> None:
+    (axis,) = sweep.grid.axes
+    measures, samples = _measures(sweep.model)[:MOST_PANELS], view.spread_samples(sweep, MOST_SAMPLES)
+    for axes, measure in zip(_panels(figure, len(measures)), measures, strict=True):
+        if measure.group == "actions":
+            _branches(axes, sweep, measure.name)
+        _samples(axes, sweep, samples, measure)
+        _threads(axes, sweep, samples, measure)
         for event in sweep.events:
-            values = _some(getattr(event.outcome, group)[name])
-            where = np.full(len(values), event.params[sweep.grid.labels[0]])
+            values = _some(measure.at(event.outcome))
+            where = np.full(len(values), event.params[axis.label])
             look: dict[str, Any] = {"color": "black", "markersize": 6 if len(values) == 1 else 3.5, "zorder": 6}
             axes.plot(where, values, EVENT_MARKERS[event.kind], label=view.EVENTS[event.kind], **look)
-        axes.set(xlabel=sweep.grid.labels[0], ylabel=label)
+        axes.set(xlabel=axis.label, ylabel=measure.label)
+        axes.locator_params("x", nbins=6, integer=not axis.continuous)
     canvas.legend(figure)
 
 
@@ -60,12 +111,12 @@ def _branches(axes: Axes, sweep: "Sweep", action: str) -> None:
             axes.plot(branch.values[part], values[part], label=verdicts.MOTION[word], **STABILITY_LINES[word])
 
 
-def _threads(axes: Axes, sweep: "Sweep", samples: list[Any], group: str, name: str) -> None:
+def _threads(axes: Axes, sweep: "Sweep", samples: list["Sample"], measure: Measure) -> None:
     """Where each sample has one point, a thin line joins each entry's values, and bears its number."""
     if any(len(sample.points) != 1 for sample in samples):
         return
     pairs = sorted((sample.params[sweep.grid.labels[0]], k) for k, sample in enumerate(samples))
-    rows = [np.ravel(getattr(samples[k].points[0], group)[name]) for _, k in pairs]
+    rows = [np.ravel(measure.at(samples[k].points[0])) for _, k in pairs]
     if len(set(map(len, rows))) > 1:
         return
     axes.plot([where for where, _ in pairs], [*map(_some, rows)], color=canvas.GREY, linewidth=0.8, zorder=1)
@@ -73,7 +124,7 @@ def _threads(axes: Axes, sweep: "Sweep", samples: list[Any], group: str, name: s
         canvas.tag(axes, str(entry), pairs[-1][0], value, (6, -3))
 
 
-def _samples(axes: Axes, sweep: "Sweep", samples: list[Any], group: str, name: str) -> None:
+def _samples(axes: Axes, sweep: "Sweep", samples: list["Sample"], measure: Measure) -> None:
     """Small marks of the verdicts. Where no branches show the stability, what does not attract is hollow."""
     marks: dict[tuple[tuple[str, Any], ...], list[tuple[float, float]]] = defaultdict(list)
     for sample in samples:
@@ -83,6 +134,6 @@ def _samples(axes: Axes, sweep: "Sweep", samples: list[Any], group: str, name: s
             if not sweep.branches and point.stability != "stable" and point.verdict != "stationary":
                 style |= {"markerfacecolor": "white", "label": f"{style['label']}, not attracting"}
             where = sample.params[sweep.grid.labels[0]]
-            marks[tuple(style.items())] += [(where, value) for value in _some(getattr(point, group)[name])]
+            marks[tuple(style.items())] += [(where, value) for value in _some(measure.at(point))]
     for look, places in marks.items():
         axes.plot(*np.transpose(places), **dict(look))

@@ -1,5 +1,6 @@
 """Games themselves: their text, their params, their mathematics, and the list of bundled ones."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,10 +60,11 @@ def print_source(terminal: Terminal, code: str, language: str) -> None:
         terminal.write(code)
 
 
-def mathematics(title: str, sections: Sequence["Section"]) -> Iterator[RenderableType]:
+def mathematics(title: str, sections: Sequence["Section"], width: int) -> Iterator[RenderableType]:
+    """A long formula goes on further in, so that the eye finds where the next begins."""
+    wrapper = textwrap.TextWrapper(width, "  ", " " * 6, break_on_hyphens=False)
     yield text.words(title, "bold underline")
     for section in sections:
         yield Text()
         yield text.words(section.title, "bold")
-        for line in section.lines:
-            yield text.indented(text.words(line.text))
+        yield Text("\n".join(wrapper.fill(printable(line.text)) for line in section.lines))

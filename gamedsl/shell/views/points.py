@@ -16,6 +16,7 @@ from gamedsl.shell.views.text import Column
 MOST_SPREAD_ENTRIES = 12
 MOST_COLUMNS = 40
 MOST_MEMBERS = 20
+MOST_CONSTRAINTS = 10
 FIRST_MEMBERS, LAST_MEMBERS = 8, 3
 DETAILED_DIGITS, DETAILED_ENTRIES = 6, 40
 SUMMARIES: dict[str, Any] = {"least": np.min, "mean": np.mean, "most": np.max}
@@ -193,12 +194,21 @@ def _learning(point: Any) -> str:
     return f"{verdicts.MOTION[point.stability]}; {some}eigenvalues {text.eigenvalues(point.eigenvalues, 5)}"
 
 
+def _multipliers(model: Model, point: Any) -> list[tuple[str, str]]:
+    """Of many constraints, only the first that bind."""
+    priced = list(zip(model.constraints, point.multipliers, strict=False))
+    shown = (
+        priced if len(priced) <= MOST_CONSTRAINTS else [pair for pair in priced if np.any(pair[1])][:MOST_CONSTRAINTS]
+    )
+    said = [("multiplier", f"{_in_full(np.asarray(price))}  for {constraint.text}") for constraint, price in shown]
+    if others := len(priced) - len(shown):
+        said.append(("note", f"--json has the multipliers of {text.counted(others, 'more constraint')}"))
+    return said
+
+
 def remarks(model: Model, point: Any) -> list[tuple[str, str]]:
     """All that is known of a point besides its values, its verdict, its deviation and its stability."""
-    said = [
-        ("multiplier", f"{_in_full(np.asarray(price))}  for {constraint.text}")
-        for constraint, price in zip(model.constraints, point.multipliers, strict=False)
-    ]
+    said = _multipliers(model, point)
     for believer, slopes in list((point.slopes or {}).items())[: text.LISTED_ENTRIES]:
         expected = [f"{opponent} to move {text.brief(slope)}" for opponent, slope in slopes.items()]
         said.append(("slope", f"{believer} expects {text.some(expected)} per unit of its own action"))

@@ -46,6 +46,9 @@ def overview(regions: Regions, width: int) -> Iterator[RenderableType]:
     if len(regions.grid.axes) == 1:
         yield from _stretches(regions)
         return
+    if len(regions.names) == 1:
+        yield text.pairs([("Everywhere", regions.names[0])])
+        return
     yield _map(regions, width)
     yield Text()
     counts = np.bincount(regions.codes.ravel()).tolist()

@@ -31,7 +31,7 @@ def table(runs: "RunMap", width: int) -> Iterator[RenderableType]:
     yield text.heading(runs.model.title, f"learning over {text.joined(runs.grid.labels)}, from {starts}", width)
     for number, rule in enumerate(runs.rules):
         yield Text()
-        yield text.words(f"Rule {rule}", "bold underline")
+        yield text.words(f"Under {text.rule(rule)}", "bold underline")
         yield from overview(regions(runs, number), width)
         steps = mean_steps(runs)[number].ravel()
         if np.isfinite(steps).any():

@@ -122,7 +122,7 @@ def sketch(runs: "Runs") -> Iterator[RenderableType]:
     is_dear = runs.interrupted or runs.steps.sum() * model.size > MOST_REPLAYED_WORK
     if starts > MOST_SKETCHED_STARTS or (is_dear and not runs.by_rule[0].history):
         return
-    traced = [(run.rule, run.history) for run in runs.with_history() if run.history]
+    traced = [(text.rule(run.rule), run.history) for run in runs.with_history() if run.history]
     if model.size == 2:
         paths = [Series(rule, *history.outcome.z.T) for rule, history in traced]
         origins = Series("start", runs.by_rule[0].starts[:, 0], runs.by_rule[0].starts[:, 1], False, "S")

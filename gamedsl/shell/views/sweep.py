@@ -16,7 +16,7 @@ from gamedsl.shell.views.regions import Regions, overview
 from gamedsl.shell.views.text import Column
 
 if TYPE_CHECKING:
-    from gamedsl.sweep.results import Branch, Sweep
+    from gamedsl.sweep.results import Branch, Sample, Sweep
 
 MOST_SAMPLES = 11
 MOST_SKETCHED_SAMPLES = 64
@@ -47,7 +47,7 @@ def table(sweep: "Sweep", width: int) -> Iterator[RenderableType]:
         yield Text()
         yield _events(sweep)
         yield from text.left_out(len(sweep.events), "event")
-    if len(sweep.grid.axes) == 1 and (rows := _best_points(sweep)):
+    if rows := _best_points(sweep):
         yield Text()
         yield from _rows(sweep, rows, width)
         if len(rows) < len(sweep.cells):
@@ -67,25 +67,27 @@ def _events(sweep: "Sweep") -> RenderableType:
     )
 
 
-def _best_points(sweep: "Sweep") -> list[tuple[float, Any]]:
-    """The points with the best verdict of their sample, at as many evenly spread samples as make a short table."""
-    rows: list[tuple[float, Any]] = []
-    for count in (MOST_SAMPLES, 5, 2):
-        samples = [sweep.samples[cell] for cell in text.evenly(sweep.grid.size, count)]
-        rows = [
-            (sample.params[sweep.grid.labels[0]], point)
-            for sample in samples
-            for point in sample.points
-            if point.verdict == sample.points[0].verdict
-        ]
+def spread_samples(sweep: "Sweep", most: int) -> list["Sample"]:
+    """At most so many values of each param, evenly spread, in the order of the grid."""
+    places = np.ix_(*(text.evenly(length, most) for length in sweep.grid.shape))
+    return [sweep.samples[cell] for cell in np.ravel_multi_index(places, sweep.grid.shape).ravel()]
+
+
+def _best_points(sweep: "Sweep") -> list[tuple["Sample", Any]]:
+    """The points with the best verdict of their sample, at as many samples as make a short table."""
+    rows: list[tuple[Sample, Any]] = []
+    for count in (MOST_SAMPLES, 5, 2) if len(sweep.grid.axes) == 1 else (3, 2):
+        samples = spread_samples(sweep, count)
+        rows = [(each, point) for each in samples for point in each.points if point.verdict == each.points[0].verdict]
         if len(rows) <= text.MOST_ROWS:
             break
     return rows[: text.MOST_ROWS]
 
 
-def _rows(sweep: "Sweep", rows: list[tuple[float, Any]], width: int) -> list[RenderableType]:
-    values, found = zip(*rows, strict=True)
-    before = [Column(sweep.grid.labels[0], text.numbers(values))]
+def _rows(sweep: "Sweep", rows: list[tuple["Sample", Any]], width: int) -> list[RenderableType]:
+    samples, found = zip(*rows, strict=True)
+    values = [text.numbers([sample.params[label] for sample in samples]) for label in sweep.grid.labels]
+    before = [Column(", ".join(sweep.grid.labels), [", ".join(row) for row in zip(*values, strict=True)])]
     if any(point.verdict != "equilibrium" for point in found):
         before.append(Column("verdict", [verdicts.label(sweep.model, point) for point in found], False))
     after = [Column("learning", [verdicts.MOTION[point.stability] for point in found], False)]

@@ -62,9 +62,15 @@ def estimates(values: np.ndarray, errors: np.ndarray, digits: int = DIGITS) -> l
     shows = errors > 10.0**-digits * np.abs(values[np.abs(values) < RUNAWAY]).max(initial=0.0)
     plain = numbers(values, digits)
     return [
-        f"{number(value, 3)} ±{number(error, 1)}" if is_shown else cell
+        _with_error(value, error) if is_shown else cell
         for cell, value, error, is_shown in zip(plain, values, errors, shows, strict=True)
     ]
+
+
+def _with_error(value: float, error: float) -> str:
+    """Both are rounded at the error's first digit."""
+    decimals = -math.floor(math.log10(error)) if math.isfinite(error) else 0
+    return f"{number(round(value, decimals), DIGITS + 1)} ±{number(round(error, decimals))}"
 
 
 def brief(values: Any, digits: int = DIGITS, most: int = LISTED_ENTRIES) -> str:
