@@ -22,7 +22,7 @@ from gamedsl.proofs.nodes import exactly
 from gamedsl.proofs.nonexistence import has_no_equilibrium
 from gamedsl.proofs.ranges import CANNOT, OutOfReach
 from gamedsl.proofs.region import is_unrestricted, region_around
-from gamedsl.proofs.replies import bound_replies
+from gamedsl.proofs.replies import bound_replies, can_afford
 from gamedsl.proofs.structure import Structure
 
 # The default work of a proof, in interval operations.
@@ -114,7 +114,10 @@ def prove(system: System, points: list[Point], shape: Structure, time_limit: flo
     points, w = list(points), np.array([points[row].w[: system.prices.stop] for row in rows])
     is_proved = shape.convex & np.array([[points[row].balanced] for row in rows])
     with suppress(*CANNOT):
-        for player in np.flatnonzero(~is_proved.all(axis=0)).tolist():
+        doubtful = np.flatnonzero(~is_proved.all(axis=0)).tolist()
+        for done, player in enumerate(doubtful):
+            if not can_afford(_expansion(model), len(doubtful) - done, budget):
+                break
             pending = np.flatnonzero(~is_proved[:, player] & [points[row].verdict == "equilibrium" for row in rows])
             if not len(pending) or np.count_nonzero(model.owners == player) > MOST_UNKNOWNS:
                 continue

@@ -21,7 +21,7 @@ from gamedsl.compiler.program import program, resident
 from gamedsl.compiler.sampling import expectation
 from gamedsl.equilibria.groups import Groups
 from gamedsl.model.evaluate import NUMPY, Backend
-from gamedsl.model.game import Model
+from gamedsl.model.game import SHARED, Model
 from gamedsl.model.terms import Term, walk
 
 Varied = Mapping[str, np.ndarray]  # params with one value for each row of a batch
@@ -30,6 +30,8 @@ Box = tuple[np.ndarray, np.ndarray]
 SAMPLED_WORK = 600_000  # a costlier estimate of an expectation is made from fewer draws
 FEWEST_DRAWS = 32
 SEARCH_ALLOWANCE = 1e9
+PRODUCT_SPEED, COLUMNS_SPEED = 8, 64  # how much faster than other operations the multiplications of matrices are
+WIDEST_BLOCK = 128
 
 
 class System:
@@ -83,10 +85,43 @@ class System:
         """Roughly how many operations one evaluation takes. Budgets count these, so that answers repeat."""
         return self._costs_work()
 
-    def _costs_work(self) -> int:
+    @cached_property
+    def column_work(self) -> int:
+        """The same for each of many columns of the Jacobian, whose products of matrices are faster again."""
+        return self.work * self._costs_work(COLUMNS_SPEED) // self._costs_work()
+
+    @cached_property
+    def largest_array(self) -> int:
+        return max(self.size, *(term.entries * draws for term, draws in self._moving_terms()))
+
+    def _costs_work(self, speed: int = PRODUCT_SPEED) -> int:
+        return sum(_operations(term, speed) * draws for term, draws in self._moving_terms()) + self.model.size
+
+    def _moving_terms(self) -> list[tuple[Term, int]]:
+        """The terms that depend on actions, and for how many draws each is evaluated."""
         draws = len(self.params.get(WEIGHTS, [1]))
         moving = (term for term in self.terms if term.names("action") and term.op != "named")
-        return sum(_operations(term) * (draws if term.names("draw") else 1) for term in moving) + self.model.size
+        return [(term, draws if term.names("draw") else 1) for term in moving]
+
+    @cached_property
+    def holders(self) -> np.ndarray:
+        """For each unknown, the player who holds it, or SHARED."""
+        owners = self.model.owners
+        sums = [owners[sets[:, 0]] for sets in self.model.simplices]
+        return np.concatenate([owners, *sums, self.functions.holders, np.full(self.extra_count, SHARED)])
+
+    @cached_property
+    def own_unknowns(self) -> np.ndarray:
+        """A row for each player who holds several unknowns but not very many: their positions, padded with −1."""
+        held = np.flatnonzero(self.holders != SHARED)
+        counts = np.bincount(self.holders[held])[self.holders[held]]
+        held = held[(counts > 1) & (counts <= WIDEST_BLOCK)]
+        held = held[np.argsort(self.holders[held], kind="stable")]
+        _, firsts, rows = np.unique(self.holders[held], return_index=True, return_inverse=True)
+        places = np.arange(len(held)) - firsts[rows]
+        table = np.full((len(firsts), places.max(initial=-1) + 1), -1)
+        table[rows, places] = held
+        return table
 
     @cached_property
     def by_player(self) -> Groups:
@@ -136,14 +171,25 @@ class System:
         """F(w), a pure JAX function."""
         z = w[self.actions]
         field, more = self.field(z, w[self.prices], w[self.extras], params)
-        parts = [field]
-        if self.simplex_count:
-            parts = [field + jnp.append(w[self.sums], 0.0)[self.simplex_of]]
-            shares = self.model.unflatten(z)
-            parts += [1 - shares[action.name].sum(axis=-1).ravel() for action in self.model.actions if action.simplex]
+        parts = self._on_simplices(field, w)
         if self.functions.rows:
             parts.append(-self.functions.constraints(z, params))
         return jnp.concatenate([*parts, more] if self.extra_count else parts)
+
+    def own_residual(self, w: Array, params: Params) -> Array:
+        """A Nash game's F without the extras, whose derivatives leave out every effect of one player on another."""
+        functions, own, z = self.functions, w[self.actions], jax.lax.stop_gradient(w[self.actions])
+        field = jax.grad(lambda own: functions.lagrangians(own, z, w[self.prices], params).sum())(own)
+        gaps = jnp.zeros(functions.rows).at[functions.faced_rows].set(functions.faced(own, z, params))
+        return jnp.concatenate([*self._on_simplices(field, w), -gaps])
+
+    def _on_simplices(self, field: Array, w: Array) -> list[Array]:
+        """The field with the simplices' multipliers added, and then by how much their sums fall short of 1."""
+        if not self.simplex_count:
+            return [field]
+        shares = self.model.unflatten(w[self.actions])
+        shortfalls = [1 - shares[action.name].sum(axis=-1).ravel() for action in self.model.actions if action.simplex]
+        return [field + jnp.append(w[self.sums], 0.0)[self.simplex_of], *shortfalls]
 
     def objectives(self, w: Array, params: Params) -> Array:
         """What must be finite at a solution."""
@@ -211,8 +257,7 @@ def rows_of(varied: Varied | None, rows: np.ndarray) -> dict[str, np.ndarray]:
     return {name: values[rows] for name, values in (varied or {}).items()}
 
 
-def _operations(term: Term) -> int:
-    """A product of matrices counts for an eighth of its multiplications, which are that much faster."""
+def _operations(term: Term, speed: int) -> int:
     if term.op in ("matmul", "solve", "inv", "det"):
-        return term.entries * (1 + term.args[0].shape[-1] // 8)
+        return term.entries * (1 + term.args[0].shape[-1] // speed)
     return term.entries

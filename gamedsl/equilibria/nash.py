@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.equilibria import certify
+from gamedsl.equilibria.certify import CONTINUUM_SAMPLES  # noqa: F401
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.finding.linearise import is_small
@@ -17,8 +18,6 @@ from gamedsl.equilibria.nonsmooth.kinks import nash_system
 from gamedsl.equilibria.solution import Point, Solution, ranked
 from gamedsl.equilibria.supports import by_supports
 from gamedsl.model.game import Model
-
-from gamedsl.equilibria.certify import CONTINUUM_SAMPLES  # noqa: E402, F401
 
 REPLY_ROUNDS = 3
 

@@ -18,7 +18,6 @@ from gamedsl.model.terms import (
     data,
     leaf,
     make,
-    number,
     unnamed,
     variable,
     walk,
@@ -29,6 +28,7 @@ from gamedsl.proofs.ranges import OutOfReach, Ranges, is_constant
 from gamedsl.proofs.tangents import degrees, tangent, undeviated
 
 KINKED = CONDITIONS | {"abs", "maximum", "minimum", "max", "min", "norm", "floor"}
+STRICTLY_CURVED = frozenset({"exp", "cosh", "softplus", "log", "sqrt"})
 MOST_DIRECTIONS = 700
 MOST_VIEWS = 1024
 MOST_PIECES = 200
@@ -44,17 +44,15 @@ def direction(order: int, size: int) -> Index:
     return Index(FIRST_DIRECTION - order, "k", 0, size)
 
 
-def unit_seeds(kind: str, slots: dict[str, np.ndarray], index: Index) -> tuple[tuple[Term, Term], ...]:
+def unit_seed(slot: np.ndarray, index: Index) -> Term:
     """For each value of the index, the entries whose slot it is move at unit speed."""
-    return tuple(
-        (
-            leaf(kind, name, slot.shape),
-            broadcast(ONE, slot.shape)
-            if index.size == 1
-            else make("where", make("eq", data(slot), variable(index)), ONE, ZERO),
-        )
-        for name, slot in slots.items()
-    )
+    if index.size == 1:
+        return broadcast(ONE, slot.shape)
+    return make("where", make("eq", data(slot), variable(index)), ONE, ZERO)
+
+
+def unit_seeds(kind: str, slots: dict[str, np.ndarray], index: Index) -> tuple[tuple[Term, Term], ...]:
+    return tuple((leaf(kind, name, slot.shape), unit_seed(slot, index)) for name, slot in slots.items())
 
 
 @lru_cache(maxsize=1024)
@@ -167,7 +165,7 @@ class Problem:
         return bool(np.all(self.least_curvature(self.cost) > 0))
 
     def _curved(self, piece: Term) -> str | None:
-        """The action x, if this convex piece is |x − a|² or Σ x·log x, times a constant that is not zero."""
+        """The action x, if this convex piece is a multiple, not 0, of Σ x·log x or of Σ f(x − a) for a curved f."""
         term = unnamed(piece)
         moving = [arg for arg in term.args if self.rules.moves(arg)]
         if len(moving) == 1 and (term.op in ("neg", "sum", "mul") or (term.op == "div" and moving[0] == term.args[0])):
@@ -176,8 +174,9 @@ class Problem:
             return self._curved(moving[0]) if is_safe else None
         if term.op in ("mul", "matmul") and term.args[0].op == "own" and is_entropy(*term.args):
             return term.args[0].detail
-        is_square = term.op == "pow" and unnamed(term.args[1]) == number(2)
-        if not is_square and not (term.op in ("mul", "matmul") and term.args[0] == term.args[1]):
+        is_power = term.op == "pow" and (power := unnamed(term.args[1])).op == "number" and power not in (ZERO, ONE)
+        is_square = term.op in ("mul", "matmul") and term.args[0] == term.args[1]
+        if not (is_power or is_square or term.op in STRICTLY_CURVED):
             return None
         base = unnamed(term.args[0])
         moving = [arg for arg in base.args if self.rules.moves(arg)] if base.op in ("add", "sub") else [base]

@@ -45,11 +45,14 @@ class Rules:
     def __init__(self, kind: str, span: Callable[[Term], Interval], share: Callable[[Term, Term], bool]) -> None:
         self.kind, self.span, self.share = kind, span, share
         self.known: dict[Term, Curvature] = {}
+        self.states: dict[str, Curvature] = {}  # assumed of the earlier entries of a state over time
 
     def moves(self, term: Term) -> bool:
-        return any(kind == self.kind for kind, _ in term.symbols)
+        return any(kind in (self.kind, "past") for kind, _ in term.symbols)
 
     def of(self, term: Term) -> Curvature:
+        if term.op == "past":
+            return self.states[term.detail]
         if not self.moves(term) or not term.args:
             return AFFINE
         if term not in self.known:
@@ -87,6 +90,17 @@ class Rules:
                 return self._quotient(first, others[0])
             case "pow":
                 return self._power(first, others[0])
+            case "scan":
+                return self._state(str(term.detail), first)
+        return UNKNOWN
+
+    def _state(self, name: str, law: Term) -> Curvature:
+        """By induction over time: a state has any curvature that its law of motion hands on."""
+        for assumed in (AFFINE, CONCAVE, CONVEX):
+            step = Rules(self.kind, self.span, lambda *_: False)
+            step.states = self.states | {name: assumed}
+            if _all([step.of(law), assumed]) == assumed:
+                return assumed
         return UNKNOWN
 
     def _even(self, x: Term) -> Curvature:

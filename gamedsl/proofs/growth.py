@@ -142,7 +142,7 @@ class Patches:
     """Rays from one point, in bundles, and from each of RADII on. Rows run over radii first, and then over bundles."""
 
     def __init__(self, falls: np.ndarray, rises: np.ndarray) -> None:
-        """Directions whose largest coordinate is ±1, cut into a grid. Each coordinate may fall, rise, both or neither."""
+        """Directions whose largest coordinate is ±1, cut into a grid. A coordinate `falls`, `rises`, or both."""
         lo, hi, axes = -1.0 * falls, 1.0 * rises, np.flatnonzero(falls | rises)
         faces = [(axis, side) for axis in axes for side in (lo[axis], hi[axis]) if side]
         cuts = 2 ** max(0, int(math.log2(PATCHES / max(len(faces), 1)) / (len(axes) - 1))) if len(axes) > 1 else 1

@@ -1,7 +1,7 @@
 """The range of a term while the actions run over a box, in array form: a family of any size is one operation."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -14,9 +14,9 @@ from gamedsl.model.game import Model
 from gamedsl.model.terms import Index, Term, is_condition, walk
 from gamedsl.proofs import interval
 from gamedsl.proofs.elementary import OPERATIONS, power
-from gamedsl.proofs.interval import KINK, Interval, around, joined, point
+from gamedsl.proofs.interval import EDGE, KINK, Interval, around, joined, point
 
-MOST_ENTRIES = 1_500_000
+MOST_ENTRIES = 4_000_000
 
 # What tapes call the operations of terms, where the names differ.
 TAPE_NAMES = {"sigmoid": "logistic", "maximum": "max", "minimum": "min", "where": "select"}
@@ -118,6 +118,11 @@ class Ranges(Evaluator):
             raise OutOfReach
         return self.evaluate(term, over)
 
+    def give(self, kind: str, values: Mapping[str, Interval]) -> None:
+        """New ranges for one kind of symbol. What does not depend on it is kept."""
+        self.inputs = {**self.inputs, kind: values}
+        self.known = {term: value for term, value in self.known.items() if not term.names(kind)}
+
     def value(self, term: Term) -> Interval:
         if term not in self.known:
             if term.op == "param":
@@ -126,7 +131,10 @@ class Ranges(Evaluator):
                 self.known[term] = around(term.detail)
             elif term.op == "index" or (is_condition(term) and is_constant(term)):
                 self.known[term] = point(constant(term, self.params))
-            elif term.op in ("scan", "past", "grad"):
+            elif term.op in ("scan", "past"):
+                far = np.full((*self._sizes(term.free), *term.shape), np.inf)
+                self.known[term] = Interval(-far, far, EDGE)
+            elif term.op == "grad":
                 raise OutOfReach
         return super().value(term)
 

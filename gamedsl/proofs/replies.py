@@ -12,12 +12,12 @@ import numpy as np
 
 from gamedsl.compiler.tape import Tape
 from gamedsl.proofs import growth
-from gamedsl.proofs.boxes import LEAST_WORK, Budget, split
+from gamedsl.proofs.boxes import LEAST_WORK, OVERHEAD, Budget, split
 from gamedsl.proofs.elementary import columns, enclose, power, side_by_side
 from gamedsl.proofs.expansion import Expansion
 from gamedsl.proofs.growth import Tails
 from gamedsl.proofs.interval import KINK, VOID, Interval, around, definiteness, joined, point, quietly, total
-from gamedsl.proofs.nodes import jacobian, tape_of
+from gamedsl.proofs.nodes import ancestors, jacobian, tape_of
 from gamedsl.proofs.ranges import OutOfReach
 from gamedsl.proofs.region import reach, scales
 
@@ -35,6 +35,11 @@ class Replies:
     proved: np.ndarray
     gain: np.ndarray  # 0 unless a feasible deviation was found that surely gains as much
     own: np.ndarray  # z with that deviation made
+
+
+def can_afford(game: Expansion, players: int, budget: Budget) -> bool:
+    """Whether the budget gives each player at least one look at its cost, whose size is that of any other's."""
+    return players * OVERHEAD * len(ancestors(game.resting_costs[:1])) <= budget.work
 
 
 def bound_replies(game: Expansion, player: int, w: np.ndarray, budget: Budget) -> Replies:

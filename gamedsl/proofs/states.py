@@ -1,4 +1,4 @@
-"""Convexity and uniqueness in games with a state over time, which composition rules cannot follow.
+"""Convexity and uniqueness in games with a linear state over time, beyond what composition rules show.
 
 The game is written out in scalars, and the Jacobian of the players' own gradients is enclosed over the whole box.
 """
@@ -14,17 +14,20 @@ from gamedsl.proofs.nodes import jacobian, tape_of
 from gamedsl.proofs.ranges import OutOfReach
 from gamedsl.proofs.tangents import degrees
 
-MOST_ACTIONS = 200
+MOST_WORK = 600_000  # entries of the Jacobian times entries of the states
 
 
 def curvatures(model: Model) -> tuple[np.ndarray, float]:
     """Lower bounds on the eigenvalues of each player's own Hessian, and of the Jacobian's symmetric part."""
     terms = list(walk(*model.objectives))
-    states = [term.args[0] for term in terms if term.op == "scan"]
-    if not states or model.constraints or model.size > MOST_ACTIONS or any(term.op == "fixed" for term in terms):
+    states = [term for term in terms if term.op == "scan"]
+    if not states or model.constraints or any(term.op == "fixed" for term in terms):
+        raise OutOfReach
+    if model.size**2 * sum(state.size for state in states) > MOST_WORK:
         raise OutOfReach
     # Other laws of motion give enclosures that are slow to make, and too wide to be of use.
-    if any(degrees(law, lambda part: part.op in ("action", "past"))[law] > 1 for law in states):
+    laws = [state.args[0] for state in states]
+    if any(degrees(law, lambda part: part.op in ("action", "past"))[law] > 1 for law in laws):
         raise OutOfReach
     game, (lower, upper), size = Expansion(model), model.bounds(), model.size
     field = game.field([game.graph.zero] * len(game.prices), game.graph.one)

@@ -100,6 +100,8 @@ def _power_slope(base: Term, exponent: Term) -> Term:
 
 def _as_product(array: Term) -> Term | None:
     """Σ_j a_ij b_jk as a matrix product, which needs no table over all three indices."""
+    if array.op == "mul" and len(array.shape) == 1 and array.args[0].shape == array.args[1].shape:
+        return make("matmul", *array.args) if array.args[0].free != array.args[1].free else None
     if array.op != "table" or array.args[0].op != "mul":
         return None
     left, right = sorted(array.args[0].args, key=lambda factor: len(factor.shape))

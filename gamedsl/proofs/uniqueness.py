@@ -5,22 +5,20 @@ With J the Jacobian of the players' own gradients, that holds on any convex set 
 """
 
 from contextlib import suppress
-from functools import lru_cache
 
 import numpy as np
 
 from gamedsl.model.deviate import is_member_first
 from gamedsl.model.game import Inequality, Model
-from gamedsl.model.sums import LARGE_FAMILY
-from gamedsl.model.terms import ONE, Term, broadcast, leaf, rewrite, take, unnamed, variable, walk
+from gamedsl.model.terms import leaf, take, unnamed, variable, walk
+from gamedsl.proofs.aggregates import reason_by_aggregates, without
 from gamedsl.proofs.convexity import Problem, at_rest, derivative, direction, is_regular, unit_seeds
 from gamedsl.proofs.curvature import AFFINE, Rules
-from gamedsl.proofs.elementary import power, sqrt
-from gamedsl.proofs.interval import EPSILON, VOID, Interval, definiteness, point, total
+from gamedsl.proofs.dominance import own_curvature_dominates
+from gamedsl.proofs.interval import EPSILON, VOID, Interval, definiteness, point
 from gamedsl.proofs.ranges import OutOfReach
-from gamedsl.proofs.tangents import is_entrywise
 
-MOST_DENSE = 700
+FEW_ACTIONS, MOST_DENSE = 30, 700
 
 
 def reason_for_uniqueness(model: Model, problems: list[Problem]) -> str | None:
@@ -33,8 +31,19 @@ def reason_for_uniqueness(model: Model, problems: list[Problem]) -> str | None:
         if _is_zero_sum(model) and all(problem.has_strictly_convex_cost() for problem in problems):
             return "strict convexity in a zero-sum game"
         if all(is_regular(at_rest(problem.cost), problem.ranges) for problem in problems):
-            return _by_aggregate(problems, is_box) or _by_dense_jacobian(model, problems, is_box)
+            return _by_jacobian(model, problems, is_box, has_shared_rows=any(row.holder is None for row in rows))
     return None
+
+
+def _by_jacobian(model: Model, problems: list[Problem], is_box: bool, has_shared_rows: bool) -> str | None:
+    """The cheapest tests first."""
+    with suppress(OutOfReach):
+        if reason := reason_by_aggregates(problems, is_box):
+            return reason
+    with suppress(OutOfReach):
+        if model.size > FEW_ACTIONS and not has_shared_rows and own_curvature_dominates(model, problems):
+            return "diagonal dominance"
+    return _by_dense_jacobian(model, problems, is_box, has_shared_rows)
 
 
 def _keeps_one_set(row: Inequality, problems: list[Problem]) -> bool:
@@ -50,11 +59,7 @@ def _keeps_one_set(row: Inequality, problems: list[Problem]) -> bool:
         return row.gap.names("action") <= set(problem.slots)
     actions = [action for action in problem.model.actions if action.name in problem.slots]
     mine = {take(leaf("action", action.name, action.shape), variable(role.index)) for action in actions if action.shape}
-    return all(is_member_first(action, role) for action in actions) and not _without(row.gap, mine).names("action")
-
-
-def _without(term: Term, parts: set[Term]) -> Term:
-    return rewrite(term, lambda part: broadcast(ONE, part.shape) if part in parts else None)
+    return all(is_member_first(action, role) for action in actions) and not without(row.gap, mine).names("action")
 
 
 def _is_zero_sum(model: Model) -> bool:
@@ -70,59 +75,7 @@ def _is_zero_sum(model: Model) -> bool:
     return cores[0] == cores[1] and sign < 0
 
 
-@lru_cache(maxsize=64)
-def _aggregates(gradient: Term, action: Term, mine: Term) -> list[tuple[Term, Term]] | None:
-    """The sums over members through which alone the gradient depends on the others, each with its own gradient."""
-    sums = [part for part in walk(gradient) if part.op == "sum" and not part.free and part.names("action")]
-    if _without(gradient, {mine, *sums}).names("action") or not all(_is_by_member(s.args[0], action) for s in sums):
-        return None
-    return [(part, derivative(part.args[0], ((action, broadcast(ONE, action.shape)),))) for part in sums]
-
-
-def _is_by_member(array: Term, action: Term) -> bool:
-    if array.shape != action.shape:
-        return False
-    if array.op == "table" and array.detail.first == 1:
-        return not _without(array, {take(action, variable(array.detail))}).names("action")
-    return is_entrywise(array, action)
-
-
-def _by_aggregate(problems: list[Problem], is_box: bool) -> str | None:
-    """For J = diag(d) + u wᵀ, each principal minor is Π d_i · (1 + Σ u_i w_i / d_i)."""
-    problem, model = problems[0], problems[0].model
-    index, declared = problem.role.index, model.actions[0]
-    if len(problems) > 1 or index is None or index.size <= LARGE_FAMILY or model.size != index.size:
-        return None
-    if declared.shape != (index.size,) or np.any(declared.owners != np.arange(index.size)):
-        return None
-    action = leaf("action", declared.name, declared.shape)
-    gradient, mine = at_rest(problem.slope(problem.cost)), take(action, variable(index))
-    if (sums := _aggregates(gradient, action, mine)) is None:
-        return None
-
-    def partial(moved: Term) -> Interval:
-        seeds = tuple((part, ONE if part == moved else None) for part in (mine, *(part for part, _ in sums)))
-        return problem.ranges.of(derivative(gradient, seeds), (index,))
-
-    d, w = partial(mine), point(np.ones(index.size))
-    weights = [problem.ranges.of(weight) for _, weight in sums]
-    if len(sums) == 1:
-        w = weights[0]
-    elif not all(np.all((weight.lo == 1) & (weight.hi == 1)) for weight in weights):
-        return None
-    u = sum((partial(part) for part, _ in sums), point(np.zeros(index.size)))
-    if not np.all(d.lo > 0):
-        return None
-    inverse = point(d.lo).reciprocal()
-    # The least eigenvalue of the symmetric part of a bᵀ is (a·b − |a||b|)/2.
-    lengths = sqrt(total(power(u, 2) * inverse, 0) * total(power(w, 2) * inverse, 0))
-    if (total(u * w * inverse, 0) - lengths).lo > -2:
-        return "strong monotonicity"
-    worst_minor = total(point(np.minimum((u * w * inverse).lo, 0.0)), 0)
-    return "the signs of the Jacobian's minors" if is_box and worst_minor.lo > -1 else None
-
-
-def _by_dense_jacobian(model: Model, problems: list[Problem], is_box: bool) -> str | None:
+def _by_dense_jacobian(model: Model, problems: list[Problem], is_box: bool, has_shared_rows: bool) -> str | None:
     if model.size > MOST_DENSE:
         return None
     column = direction(2, model.size)
@@ -141,7 +94,7 @@ def _by_dense_jacobian(model: Model, problems: list[Problem], is_box: bool) -> s
     jacobian = Interval(lo, hi)
     if definiteness(jacobian) > 0:
         return "strong monotonicity"
-    if not np.all(np.diag(lo) > 0) or any(row.holder is None for c in model.constraints for row in c.inequalities):
+    if not np.all(np.diag(lo) > 0) or has_shared_rows:
         return None
     # Dividing each player's cost by a number of its own changes no equilibrium.
     sizes = np.bincount(model.owners, np.diag(lo)) / np.bincount(model.owners)

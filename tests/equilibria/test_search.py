@@ -113,3 +113,9 @@ def test_the_projection_is_nearer_than_any_vertex_allows():
     nearest = onto_simplex(given)
     assert np.allclose(nearest.sum(axis=1), 1) and nearest.min() >= 0
     assert np.all(np.einsum("bi,bvi->bv", given - nearest, np.eye(4) - nearest[:, None]) < 1e-12)
+
+
+def test_a_pole_that_steps_creep_towards_is_no_point():
+    game = gamedsl.parse("player r[i in 1..2]: x[i] >= 0\npayoff r[i] = x[i]^3/sum(x^3) - x[i]")
+    (point,) = game.solve().points
+    assert point.verdict == "local" and point.z == pytest.approx([0.75, 0.75])

@@ -35,6 +35,12 @@ def counted(game, known=(), work=1e7):
         ({"first": "x - log(x)", "x": "x >= 0"}, [[1, 1]]),
         ({"first": "x - 2*sqrt(x)", "x": "x >= 0"}, [[1, 1]]),
         ({"first": "abs(x) + (x - 2)^2"}, [[1.5, 1.5]]),
+        ({"first": "(x^2 - 3)*exp(-x^2/2)"}, [[-np.sqrt(5)] * 2, [0, 0], [np.sqrt(5)] * 2]),
+        ({"first": "x - 2*x/(x + y)", "second": "y - y/(x + y)", "x": "x >= 0", "y": "y >= 0"}, [[4 / 9, 2 / 9]]),
+        (
+            {"first": "x - 1e-4*x/(x + y)", "second": "y - 1e-4*y/(x + y)", "x": "x in [0, 1]", "y": "y in [0, 1]"},
+            [[2.5e-5] * 2],
+        ),
         ({"first": "-1e8*x^2", "more": "constraint a: x^2 <= 4"}, [[-2, -2, 1e8], [0, 0, 0], [2, 2, 1e8]]),
         ({"first": "x", "more": "constraint a: x^2 == 1"}, [[-1, -1, 0.5], [1, 1, -0.5]]),
         (

@@ -5,6 +5,9 @@ import pytest
 
 import gamedsl
 from gamedsl.model.evaluate import NUMPY, Evaluator
+from gamedsl.proofs.aggregates import reason_by_aggregates
+from gamedsl.proofs.convexity import Problem
+from gamedsl.proofs.ranges import Ranges
 from gamedsl.proofs.structure import structure
 
 
@@ -124,6 +127,8 @@ def test_zero_sum_games():
     assert pair("f", "-f", big + "sum((x - 1)^2)/2 - dot(y, y)", **sizes).unique
     assert not pair("f", "-f", big + "0*sum(x^2) - sum(y^2)", **sizes).unique
     assert not pair("f", "-f", "let f = x[1]^2 - y^2", x="x in R^2").unique
+    assert pair("f", "-f", big + "sum(cosh(x - 1)) - sum(y^4)", **sizes).unique
+    assert not pair("f", "-f", big + "sum(abs(x)) - sum(y^1)", **sizes).unique
     entropies = "let f = x[1]*y[2] + sum(x*log(x)) - sum(y*log(y))"
     assert pair("f", "-f", entropies, "x in simplex(3)", "y in simplex(3)").unique
 
@@ -151,3 +156,46 @@ def test_a_linear_state_over_time(weight, is_convex):
     cost f[i] = weight*sum((k - i)^2) + sum(u[i]^2)"""
     found = structure(gamedsl.parse(game, weight=weight).model)
     assert (found.convex.tolist(), found.unique) == ([is_convex] * 2, is_convex)
+
+
+@pytest.mark.parametrize(
+    ("law", "is_convex"),
+    [("0.9*k[t-1] + u[t-1]*v[t-1]", True), ("k[t-1]^0.5 + 0.5*k[t-1] - u[t-1]", True), ("k[t-1]^2 - u[t-1]", False),
+     ("sqrt(k[t-1]) - 2*k[t-1] - u[t-1]", False), ("k[t-1]*u[t-1]", False)],
+)  # fmt: skip
+def test_a_state_keeps_the_curvature_that_its_law_hands_on(law, is_convex):
+    state = f"let k[t in 1..300] = 5 if t == 1 else {law}"
+    assert pair("-sum(log(k))", "sum(v^2)", state, "u in [0, 1]^300", "v in [0, 1]^300").convex[0] == is_convex
+
+
+@pytest.mark.parametrize(("radius", "is_unique"), [(0.95, True), (1.05, False)])
+def test_a_network_with_a_hub_is_unique_below_its_spectral_radius(radius, is_unique):
+    links = np.zeros((900, 900))
+    links[0, 1:] = links[1:, 0] = radius / np.sqrt(899)
+    text = (
+        "param G = eye(900)\nplayer f[i in 1..900]: x[i] in [0, 1]\ncost f[i] = x[i]^2/2 - x[i]*(dot(G[i], x) - 0.001)"
+    )
+    assert structure(gamedsl.parse(text, G=links).model).unique == is_unique
+
+
+def test_a_ring_of_any_size():
+    left = "let left = concat(x[n], x[1..n-1])"
+    assert family(20_000, "-(x[i] - c[i])^2 - (x[i] - left[i])^2", left, "x[i]").unique
+    assert not family(20_000, "-(x[i] - left[i])^2", left, "x[i]").unique
+
+
+def test_families_of_vectors_called_unique_are_strongly_monotone():
+    rng, claims = np.random.default_rng(2), 0
+    game = gamedsl.parse(
+        "param U = ones(20, 2, 2)\nparam D = eye(2)\nplayer f[i in 1..20]: x[i] in R^2\n"
+        "cost f[i] = x[i] @ D @ x[i] / 2 + x[i] @ U[i] @ fixed(sum(x, axis = 1))\nconstraint all: sum(x) <= 1"
+    )
+    for _ in range(40):
+        spread = 10 ** rng.uniform(-2.5, -0.5)
+        effects = 0.1 * rng.standard_normal((2, 2)) + 0.1 * np.eye(2) + spread * rng.standard_normal((20, 2, 2))
+        model = game.with_params(U=effects).model
+        problems = [Problem(model, model.roles[0], Ranges(model))]
+        if reason_by_aggregates(problems, is_box=False):
+            claims, jacobian = claims + 1, np.eye(40) + np.tile(effects.reshape(40, 2), 20)
+            assert np.linalg.eigvalsh(jacobian + jacobian.T)[0] > 0
+    assert 5 <= claims < 40

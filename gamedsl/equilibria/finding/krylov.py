@@ -10,6 +10,8 @@ import numpy as np
 
 Product = Callable[[np.ndarray], np.ndarray]
 
+TRIAL_STEPS = 40
+
 
 def arnoldi(times: Product, first: np.ndarray, steps: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """After each step k, an orthonormal basis Q (k rows) and the (k + 1) × k matrix H with A Qᵀ = Q₊ᵀ H."""
@@ -28,16 +30,22 @@ def arnoldi(times: Product, first: np.ndarray, steps: int) -> Iterator[tuple[np.
         basis[k] = vector / length
 
 
-def gmres(times: Product, right: np.ndarray, steps: int, tolerance: float = 1e-11) -> tuple[np.ndarray, float]:
-    """The x that makes A x − right least over a Krylov space, and that residual relative to `right`."""
+def gmres(
+    times: Product, right: np.ndarray, steps: int, tolerance: float = 1e-11, may_give_up: bool = False
+) -> tuple[np.ndarray, float]:
+    """The x that makes A x − right least over a Krylov space, and that residual relative to `right`.
+
+    If it `may_give_up`, it does so once its pace shows that the steps will not be enough.
+    """
     length = float(np.linalg.norm(right))
     if not 0 < length < np.inf:
         return np.zeros_like(right), 0.0 if length == 0 else 1.0
     # The residual is 1/‖u‖ for the u with uᵀH = 0 and u₀ = 1, which grows by one entry a step.
     left_null = np.ones(1)
-    for basis, hessenberg in arnoldi(times, right, min(steps, len(right))):  # noqa: B007
+    for basis, hessenberg in arnoldi(times, right, min(steps, len(right))):
         left_null = np.append(left_null, -left_null @ hessenberg[:-1, -1] / max(hessenberg[-1, -1], 1e-100))
-        if np.linalg.norm(left_null) * tolerance >= 1:
+        progress = np.log(np.linalg.norm(left_null)) / -np.log(tolerance)
+        if progress >= 1 or (may_give_up and len(basis) >= TRIAL_STEPS and progress < 0.5 * len(basis) / steps):
             break
     target = np.eye(1, len(hessenberg))[0]
     weights = np.linalg.lstsq(hessenberg, target, rcond=1e-12)[0]

@@ -4,7 +4,7 @@ Small systems get the matrix itself; large ones only its products with vectors.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -18,6 +18,8 @@ from gamedsl.model.game import SHARED
 DENSE_UNKNOWNS = 300
 DENSE_WORK = 30_000_000
 PROBES = 4
+COLUMNS = 128
+BATCH_ENTRIES = 4_000_000
 UNDERFLOW = 1e-200
 
 
@@ -79,6 +81,8 @@ class Linear:
     blur: np.ndarray | float = 3e-5  # the relative distance within which each row may miss its root
 
     def take(self, rows: np.ndarray) -> "Linear":
+        if len(rows) == len(self.w) == 1:
+            return self  # with all that it has worked out
         matrix = None if self.matrix is None else self.matrix[rows]
         varied = rows_of(self.varied, rows)
         return replace(
@@ -100,11 +104,33 @@ class Linear:
         """One point's Jacobian, on the unknowns and conditions at the positions `kept`."""
         if self.matrix is not None:
             return self.matrix[row][np.ix_(kept, kept)]
-        columns = [np.zeros((0, len(kept)))]
-        for first in range(0, len(kept), 64):
-            units = (kept[first : first + 64, None] == np.arange(self.system.size)).astype(float)
-            columns.append(self.take(np.full(len(units), row)).times(units)[:, kept])
-        return np.vstack(columns).T
+        system, columns = self.system, [np.zeros((0, len(kept)))]
+        system.allowance -= len(kept) * system.column_work / 4
+        width = int(np.clip(BATCH_ENTRIES // system.largest_array, 1, COLUMNS))
+        for first in range(0, len(kept), width):
+            vectors = np.resize(kept[first : first + width], width)[:, None] == np.arange(system.size)
+            columns.append(self._times_each(row, vectors.astype(float), "residual")[:, kept])
+        return np.vstack(columns)[: len(kept)].T
+
+    @cached_property
+    def own_blocks(self) -> np.ndarray:
+        """For a single point, the Jacobian on each row of `System.own_unknowns`."""
+        members = self.system.own_unknowns
+        vectors = np.zeros((members.shape[1], self.system.size + 1))
+        vectors[np.arange(members.shape[1]), members] = 1.0
+        return np.moveaxis(self._times_each(0, vectors[:, :-1], "own_residual")[:, members], 0, -1)
+
+    def _times_each(self, row: int, vectors: np.ndarray, conditions: str) -> np.ndarray:
+        """The products of one point's Jacobian with many vectors at once, which makes them products of matrices."""
+        system = self.system
+
+        def evaluate(w: Any, vectors: Any, varied: Any, params: Any) -> Any:
+            residual = partial(getattr(system, conditions), params=system.merged(varied, params))
+            return jax.vmap(lambda vector: jax.jvp(residual, (w,), (vector,))[1])(vectors)
+
+        varied = {name: values[row] for name, values in self.varied.items()}
+        products = program((*system.key, conditions, "columns"), evaluate, (None,) * 4)
+        return _finite(products(self.w[row], vectors, varied, system.resident_params))
 
     def dense(self) -> np.ndarray:
         if self.matrix is not None:
@@ -136,12 +162,10 @@ class Linear:
             # A multiplier is measured in its holder's cost for each unit of its constraint.
             stakes = system.by_player.mean((forces * lengths)[:, system.actions])
             stakes = np.where(stakes > 0, stakes, 1.0)
-            simplex_owners = [system.model.owners[sets[:, 0]] for sets in system.model.simplices]
-            holders = np.concatenate([*simplex_owners, system.functions.holders])
+            holders = system.holders[duals]
             stakes = np.where(holders == SHARED, stakes.mean(axis=1, keepdims=True), stakes[:, holders])
             lengths[:, duals] += stakes / np.where(flat, 1.0, forces)[:, duals]
-            if self.matrix is not None:
-                forces = self._magnitudes(lengths)
+            forces = self._magnitudes(lengths)
         return Units(lengths, np.where(forces < UNDERFLOW, 1.0, forces), flat)
 
     def _magnitudes(self, lengths: np.ndarray) -> np.ndarray:
@@ -151,12 +175,17 @@ class Linear:
             return sizes + np.einsum("bij,bj->bi", np.abs(self.matrix), lengths)
         # Signs that cancel hide what all players feel alike, and so leave the diagonal: a preconditioner.
         rng, actions = np.random.default_rng(0), self.system.actions
-        signs = [rng.permutation(np.arange(self.system.size) % 2 * 2.0 - 1) for _ in range(PROBES)]
+        # They differ a little in size, lest they cancel exactly where a condition has few terms.
+        halves = rng.uniform(0.9, 1.1, (PROBES, (self.system.size + 1) // 2))
+        signs = rng.permuted(np.hstack([halves, -halves])[:, : self.system.size], axis=1)
         probed = np.mean([np.abs(self.times(lengths * sign)) for sign in signs], axis=0)
         groups = self.system.by_action
         typical = groups.spread(groups.mean(probed[:, actions]))
         probed[:, actions] = np.where(np.abs(np.log(probed[:, actions] / typical)) < 2, typical, probed[:, actions])
-        return np.where(probed > 1e-6 * sizes, probed, sizes)
+        duals = slice(actions.stop, self.system.prices.stop)
+        if duals.start < duals.stop:  # a constraint's terms mostly share a sign, and add up
+            probed[:, duals] = np.maximum(probed, np.abs(self.times(lengths)))[:, duals]
+        return probed + sizes
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ EXACT_STEP = 1e-13  # relative to each unknown; such a step ends the iteration a
 NOISY_STEP = 1e-7  # relative to the point; enough once rounding keeps steps from shrinking
 NEGLIGIBLE = 1e-15  # a step of this absolute size is noise about 0
 FARTHEST = 1e15
+FEW_UNKNOWNS = 12
 ITERATIONS = 60
 FAILURES = 6
 PATIENCE = 20
@@ -49,7 +50,7 @@ def newton(
     lower, upper = (np.broadcast_to(end, starts.shape) for end in ends)
     w = np.clip(starts, lower, upper)
     roots = Roots(w, np.zeros(count, bool), np.full(count, np.inf), np.zeros(count, bool), np.zeros(count, bool))
-    width = max(1, BATCH_NUMBERS // (system.size ** (2 if is_dense(system) else 1)))
+    width = max(1, BATCH_NUMBERS // system.size**2) if is_dense(system) else 1
     with np.errstate(all="ignore"):
         for first in range(0, count, width):
             _Run(system, roots, varied, (lower, upper), hasty).iterate(
@@ -112,6 +113,8 @@ class _Run:
         )
         ratio = step / self.step[rows]
         shrinking = ((np.abs(ratio) < 0.95) & ~noise).any(axis=1) | ~self.step[rows].any(axis=1)
+        if w.shape[1] > FEW_UNKNOWNS:  # among many noisy steps, some always shrink
+            shrinking &= size < 0.95 * roots.error[rows]
         # F may jump on a bound, so one that has only just been reached is looked at first.
         arriving = (((found.target == box[0]) | (found.target == box[1])) & (step != 0))[:, actions].any(axis=1)
         done = found.solved & ~(arriving & ~self.arrived[rows]) & (exact | (small & (~shrinking | last)))

@@ -1,5 +1,6 @@
 """Newton from many starts: the distinct solutions of a system, and which of them lie on a continuum."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,14 +9,13 @@ from gamedsl import limits, progress
 from gamedsl.equilibria.conditions import SEARCH_ALLOWANCE, System
 from gamedsl.equilibria.finding.continua import examine, zeroed
 from gamedsl.equilibria.finding.flow import flow
-from gamedsl.equilibria.finding.linearise import is_small, linearise
+from gamedsl.equilibria.finding.linearise import is_dense, is_small, linearise
 from gamedsl.equilibria.finding.merge import distinct, spread_out
-from gamedsl.equilibria.finding.newton import ITERATIONS, Roots, newton
-from gamedsl.equilibria.finding.starts import first_start, reach, starts, starts_near
+from gamedsl.equilibria.finding.newton import FEW_UNKNOWNS, ITERATIONS, Roots, newton
+from gamedsl.equilibria.finding.starts import feasible, first_start, reach, starts, starts_near
 
 FIRST_STARTS = 256
 SEARCH_WORK = 400_000
-FEW_UNKNOWNS = 12
 STARTS_PER_POINT = 8
 BRIEF = 12  # iterations
 BESIDE = 0.1
@@ -78,6 +78,11 @@ def search(system: System, seed: int = 0, thorough: bool = True, samples: int = 
 @np.errstate(all="ignore")
 def first_round(system: System, rng: np.random.Generator, thorough: bool = True, samples: int = 6) -> Found:
     found, system.allowance = Found.nothing(system, samples), max(SEARCH_ALLOWANCE, 400.0 * system.work)
+    if not is_dense(system) and system.prices.stop - system.sums.start > FEW_UNKNOWNS:
+        # Among so many constraints, guesses of the active set go round in circles unless they begin near the truth.
+        found = attractors(found, rng)
+        if len(found.w):
+            return found
     if not thorough:
         first = newton(system, system.lifted(first_start(system.model, system.region)[None], rng))
         if (first.converged & ~first.flat).all():
@@ -128,12 +133,24 @@ def _priced(system: System, z: np.ndarray, rng: np.random.Generator) -> np.ndarr
     return w
 
 
+def _in_domain(system: System, w: np.ndarray) -> np.ndarray:
+    """Rows at which a cost is undefined, drawn towards the least or the greatest actions until it is not."""
+    lower, upper = system.region
+    least = np.clip(0.0, lower, upper)
+    given, w, rows = w[:, system.actions], w.copy(), np.arange(len(w))
+    for corner, share in itertools.product((least, np.where(np.isfinite(upper), upper, least)), (0.3, 0.03, 1e-4)):
+        if not len(rows := rows[~linearise(system, w[rows]).defined]):
+            break
+        w[rows, system.actions] = feasible(system.model, corner + share * (given[rows] - corner), system.region)
+    return w
+
+
 def attractors(found: Found, rng: np.random.Generator) -> Found:
     """With the points to which the learning flow leads."""
     if found.flowed:
         return found
     system, found = found.system, replace(found, flowed=True)
-    begun = system.lifted(starts(system, min(start_budget(system), 32), rng), rng)
+    begun = _in_domain(system, system.lifted(starts(system, min(start_budget(system), 32), rng), rng))
     if is_small(system):
         return including(system, found, flow(system, begun, np.resize(PACES, len(begun))))
     for start, pace in zip(begun, PACES, strict=False):

@@ -10,15 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.equilibria.conditions import Box
-from gamedsl.equilibria.finding.krylov import gmres
+from gamedsl.equilibria.finding.large import ASSEMBLED_UNKNOWNS, SOFTENING, by_products  # noqa: F401
 from gamedsl.equilibria.finding.linearise import Linear, Units
 
 SINGULAR = 1e-11
 SINGULAR_GUESSES = 5
 BALANCED = 1e-9
-ASSEMBLED_UNKNOWNS = 3_000
-ASSEMBLY_WORK = 300_000_000
-KRYLOV_WORK = 50_000_000
+PRECISE, ROUGH = 1e-11, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +39,23 @@ def newton_step(linear: Linear, box: Box) -> Step:
     moves, ends = np.zeros_like(w), side.copy()
     solved, regular = np.zeros(len(w), bool), np.zeros(len(w), bool)
     rows, part, scale, setbacks = np.arange(len(w)), linear, units, np.zeros(len(w), int)
+    # A large system is solved roughly until the guess holds, each time from the last answer.
+    is_large = linear.matrix is None
+    tolerance = ROUGH if is_large and (np.isfinite(low) | np.isfinite(high)).any() else PRECISE
     for _ in range(8 if w.shape[1] <= 20 else 30):
-        guess, lo, hi = side[rows], low[rows], high[rows]
-        move = np.where(guess < 0, lo, np.where(guess > 0, hi, 0.0))
+        guess, lo, hi, is_rough = side[rows], low[rows], high[rows], tolerance == ROUGH
+        move = np.where(guess < 0, lo, np.where(guess > 0, hi, np.clip(moves[rows], lo, hi) if is_large else 0.0))
         right = -pull[rows] - _scaled_times(part, scale, move) if move.any() else -pull[rows]
-        inner, singular = solve_free(part, scale, guess == 0, right)
+        inner, singular = solve_free(
+            part, scale, guess == 0, right, np.full(right.shape, SOFTENING) if is_rough else None, tolerance
+        )
         move += inner
         left = pull[rows] + _scaled_times(part, scale, move)
         slack = BALANCED * (1 + np.abs(move).max(axis=1, keepdims=True))
-        better = _corrected(guess, move, left, slack, lo, hi)
+        better = _corrected(guess, move, left * (guess != 0) if is_rough else left, slack, lo, hi)
         settled = (better == guess).all(axis=1)
+        if is_rough:
+            tolerance, settled = PRECISE / ROUGH if settled.all() else ROUGH, np.zeros_like(settled)
         moves[rows], ends[rows], side[rows] = move, guess, better
         solved[rows] = settled & ((guess != 0) | (np.abs(left) <= 1e-12 + 1e3 * (slack - BALANCED))).all(axis=1)
         touching = (guess != 0) | (move <= lo + slack) | (move >= hi - slack)
@@ -79,18 +84,23 @@ def _scaled_times(linear: Linear, units: Units, moves: np.ndarray) -> np.ndarray
 
 
 def solve_free(
-    linear: Linear, units: Units, free: np.ndarray, right: np.ndarray, shift: np.ndarray | None = None
+    linear: Linear,
+    units: Units,
+    free: np.ndarray,
+    right: np.ndarray,
+    shift: np.ndarray | None = None,
+    tolerance: float = PRECISE,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The least s, 0 outside `free`, that best meets (J + diag(shift)) s = right there, all in units.
 
-    It also says for each row whether the matrix was seen to be singular.
+    It also says for each row whether the matrix was seen to be singular. Large systems are met to `tolerance`.
     """
     moves, right = np.zeros_like(right), np.where(free, right, 0.0)
     if linear.matrix is None:
         shift = np.zeros_like(right) if shift is None else shift
         for row in np.flatnonzero(free.any(axis=1)):
-            one, kept = np.array([row]), np.flatnonzero(free[row])
-            moves[row, kept] = _solve_large(linear.take(one), units.take(one), kept, right[row, kept], shift[row, kept])
+            one = np.array([row])
+            moves[row] = _solve_large(linear.take(one), units.take(one), free[row], right[row], shift[row], tolerance)
         return moves, np.zeros(len(right), bool)
     kept = np.flatnonzero(free.any(axis=0))
     if not len(kept):
@@ -103,24 +113,15 @@ def solve_free(
     return moves * free, singular
 
 
-def _solve_large(linear: Linear, units: Units, kept: np.ndarray, right: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    damping = 1 + shift
-
-    def times(vector: np.ndarray) -> np.ndarray:
-        whole = np.zeros_like(linear.w)
-        whole[0, kept] = vector
-        return (_scaled_times(linear, units, whole)[0, kept] + shift * vector) / damping
-
-    work = linear.system.work
-    can_assemble = len(kept) <= ASSEMBLED_UNKNOWNS and len(kept) * work <= ASSEMBLY_WORK
-    steps = min(60 + len(kept) // 10 if can_assemble else 400, max(KRYLOV_WORK // work, 20))
-    # Near the solution most of the right side is rounding, and a rough step shows as much.
-    tolerance = np.clip(1e-15 / np.abs(right / damping).max(), 1e-11 if not shift.any() else 1e-6, 1e-2)
-    move, missed = gmres(times, right / damping, steps, tolerance)
-    if missed < 30 * tolerance or not can_assemble:
+def _solve_large(
+    linear: Linear, units: Units, free: np.ndarray, right: np.ndarray, shift: np.ndarray, tolerance: float
+) -> np.ndarray:
+    if (move := by_products(linear, units, free, right, shift, tolerance)) is not None:
         return move
-    matrix = linear.block(0, kept) * units.lengths[0, kept] / units.forces[0, kept, None] + np.diag(shift)
-    return least_squares(matrix[None], right[None])[0][0]
+    move, kept = np.zeros(len(free)), np.flatnonzero(free)
+    matrix = linear.block(0, kept) * units.lengths[0, kept] / units.forces[0, kept, None] + np.diag(shift[kept])
+    move[kept] = least_squares(matrix[None], right[None, kept])[0][0]
+    return move
 
 
 def least_squares(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,6 +130,11 @@ def least_squares(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np
     matrix, right = np.nan_to_num(matrix / heights[:, :, None], copy=False), right / heights
     widths = np.maximum(np.abs(matrix).max(axis=1), 1e-4)
     matrix /= widths[:, None, :]
+    # An unknown that nothing depends on stays put, and need not send the others to the slower pseudo-inverse.
+    sizes = np.abs(matrix)
+    is_idle = np.maximum(sizes.max(axis=1), sizes.max(axis=2)) < SINGULAR
+    if is_idle.any():
+        np.einsum("bii->bi", matrix)[is_idle], right = 1.0, np.where(is_idle, 0.0, right)
     # The answer to an irregular right side shows the size of the inverse. The speck keeps pivots from being 0.
     irregular = np.cos(1.0 + np.arange(right.shape[1]) ** 2)
     both = np.full((*right.shape, 2), np.inf)
@@ -138,4 +144,4 @@ def least_squares(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np
     answer, singular = both[..., 0], ~(np.abs(both[..., 1]).max(axis=1) < 0.1 / SINGULAR)
     if singular.any():
         answer[singular] = np.einsum("bij,bj->bi", np.linalg.pinv(matrix[singular], SINGULAR), right[singular])
-    return answer / widths, singular
+    return answer / widths, singular | is_idle.any(axis=1)

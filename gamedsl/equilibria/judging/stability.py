@@ -1,13 +1,14 @@
 """The eigenvalues of the learning field's Jacobian, on the directions that no active constraint blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.krylov import ritz_pairs
+from gamedsl.equilibria.finding.large import can_assemble
 from gamedsl.equilibria.finding.linearise import Linear, linearise
-from gamedsl.equilibria.finding.steps import ASSEMBLY_WORK
 from gamedsl.equilibria.solution import Stability
 
 FULL_SPECTRUM = 600
@@ -15,6 +16,7 @@ PARTIAL_VALUES = 12
 MARGIN = 1e-9
 ROUNDING = 1e-13
 WEAK = 1e-9
+WELL_CONDITIONED = 1e10
 
 
 def stability_of(eigenvalues: np.ndarray) -> Stability:
@@ -73,7 +75,7 @@ def reduced_jacobians(linear: Linear) -> Iterator[tuple[np.ndarray, np.ndarray |
         kept = np.flatnonzero(~held[rows[0]])
         if linear.matrix is not None:
             matrices = linear.matrix[np.ix_(rows, kept, kept)]
-        elif len(kept) <= FULL_SPECTRUM and len(kept) * system.work <= ASSEMBLY_WORK:
+        elif len(kept) <= FULL_SPECTRUM and can_assemble(linear, len(kept)):
             matrices = np.array([linear.block(row, kept) for row in rows.tolist()])
         else:
             yield rows, None
@@ -111,7 +113,7 @@ def reduced(matrix: np.ndarray, moving: int, blocking: int) -> np.ndarray:
     """The extras eliminated, then the motion restricted to the active constraints, which push along their columns."""
     kept = moving + blocking
     if kept < matrix.shape[1]:
-        response = np.linalg.pinv(matrix[:, kept:, kept:]) @ matrix[:, kept:, :kept]
+        response = _inverse(matrix[:, kept:, kept:]) @ matrix[:, kept:, :kept]
         matrix = matrix[:, :kept, :kept] - matrix[:, :kept, kept:] @ response
     jacobian = matrix[:, :moving, :moving]
     if not blocking or not moving:
@@ -124,6 +126,15 @@ def reduced(matrix: np.ndarray, moving: int, blocking: int) -> np.ndarray:
             return np.linalg.solve(overlap, unpushed.mT @ jacobian @ along)
     along = null_space(np.concatenate([rows, columns], axis=1))
     return along.mT @ jacobian @ along
+
+
+def _inverse(matrices: np.ndarray) -> np.ndarray:
+    """The pseudo-inverse, by elimination where that gives the same."""
+    with suppress(np.linalg.LinAlgError):
+        inverses = np.linalg.inv(matrices)
+        if np.abs(inverses).max() * np.abs(matrices).max() < WELL_CONDITIONED:
+            return inverses
+    return np.linalg.pinv(matrices)
 
 
 @np.errstate(all="ignore")
@@ -173,28 +184,14 @@ def ordered(eigenvalues: np.ndarray) -> np.ndarray:
 
 
 def _partial_spectrum(linear: Linear) -> tuple[np.ndarray, Stability]:
-    """Krylov estimates for one point. The active constraints' normals are projected away, as far as they are few."""
-    system = linear.system
-    moving, blocking, _ = _roles(system, _held(linear)[0])
-    sums = blocking[blocking < system.sums.stop]
-    others = blocking[len(sums) : len(sums) + FULL_SPECTRUM]
-    sets = system.simplex_of[moving]
+    """Krylov estimates for one point."""
+    moving, blocking, _ = _roles(linear.system, _held(linear)[0])
+    projected = _projector(linear, moving, blocking)
 
-    def times(positions: np.ndarray, vector: np.ndarray | float) -> np.ndarray:
-        whole = np.zeros_like(linear.w)
-        whole[0, positions] = vector
-        return linear.times(whole)[0, moving]
+    def times(vector: np.ndarray) -> np.ndarray:
+        return projected(_pushed(linear, moving, projected(vector))[moving])
 
-    def centred(vector: np.ndarray) -> np.ndarray:
-        means = np.bincount(sets, vector) / np.maximum(np.bincount(sets), 1)
-        return vector - np.where(sets < system.simplex_count, means[sets], 0.0)
-
-    normals = np.linalg.qr(np.array([centred(times(k, 1.0)) for k in others]).reshape(-1, len(moving)).T)[0]
-
-    def projected(vector: np.ndarray) -> np.ndarray:
-        return centred(vector) - normals @ (normals.T @ vector)
-
-    values, vectors, misses = ritz_pairs(lambda vector: projected(times(moving, projected(vector))), len(moving), 40)
+    values, vectors, misses = ritz_pairs(times, len(moving), 40)
     inside = np.array([np.linalg.norm(projected(v.real)) + np.linalg.norm(projected(v.imag)) > 0.5 for v in vectors.T])
     values, misses = values[inside], misses[inside]
     trusted = (misses <= 0.1 * np.abs(values)) | (values.real > 0)
@@ -208,3 +205,32 @@ def spectrum(system: System, w: np.ndarray) -> tuple[np.ndarray, Stability, bool
     """At one point: the eigenvalues, their verdict, and whether they are only some of them."""
     table, words, partial = spectra_arrays(linearise(system, w[None]))
     return table[~np.isnan(table)], words.item(), partial.item()
+
+
+def _pushed(linear: Linear, positions: np.ndarray, amounts: np.ndarray | float) -> np.ndarray:
+    """The change in the conditions when these unknowns change."""
+    whole = np.zeros_like(linear.w)
+    whole[0, positions] = amounts
+    return linear.times(whole)[0]
+
+
+def _projector(linear: Linear, moving: np.ndarray, blocking: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Takes the active constraints' normals out of a move: each player's own, and the others as far as they are few."""
+    system, members = linear.system, linear.system.own_unknowns
+    sets, others = system.simplex_of[moving], blocking[blocking >= system.sums.stop]
+    is_own = np.isin(others, members)
+    if is_own.any():
+        own = linear.own_blocks * np.isin(members, moving)[:, :, None] * np.isin(members, blocking)[:, None, :]
+        across = own @ np.linalg.pinv(own, WEAK)
+
+    def within_own(vector: np.ndarray) -> np.ndarray:
+        means = np.bincount(sets, vector) / np.maximum(np.bincount(sets), 1)
+        whole = np.zeros(system.size + 1)  # the last entry takes the padding of `members`
+        whole[moving] = vector - np.where(sets < system.simplex_count, means[sets], 0.0)
+        if is_own.any():
+            whole[members] -= (across @ whole[members][:, :, None])[:, :, 0]
+        return whole[moving]
+
+    columns = [within_own(_pushed(linear, k, 1.0)[moving]) for k in others[~is_own][:FULL_SPECTRUM]]
+    normals = np.linalg.qr(np.reshape(columns, (-1, len(moving))).T)[0]
+    return lambda vector: within_own(vector) - normals @ (normals.T @ vector)
