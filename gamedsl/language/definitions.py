@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl import limits
-from gamedsl.errors import GameError, listing, suggestion
+from gamedsl.errors import GameError, listing
 from gamedsl.language import expressions
 from gamedsl.language.context import (
     Names,
@@ -145,7 +145,7 @@ def distribution(node: Node, scope: Scope) -> Distribution:
     kind = node.children[0].text if node.kind == "call" else node.text
     if kind not in LAWS or node.kind != "call":
         usage = "Write normal(mean, sd), uniform(lo, hi) or choice(1..N, size = 64)."
-        raise node.error("this is not a distribution", suggestion(kind, set(LAWS) - {kind}, usage))
+        raise node.error("this is not a distribution", f"{usage} Make others from these, as in exp(shock).")
     bound = bind_arguments(node, *split_arguments(node.children[1]), [*LAWS[kind], "size"])
     if missing := [name for name in LAWS[kind] if name not in bound]:
         raise node.error(f"`{kind}` also needs {listing(missing)}")

@@ -19,6 +19,9 @@ COMPARISONS = {"<": "lt", "<=": "le", ">": "lt", ">=": "le", "==": "eq", "!=": "
 OTHER_SPELLINGS = {
     "e": "Write exp(x) for e^x.",
     "ln": "Write `log`: it is the natural logarithm.",
+    "log2": "Write log(x)/log(2).",
+    "log10": "Write log(x)/log(10).",
+    "sign": "Write `1 if x > 0 else -1`.",
     "pow": "Write a^b.",
     "step": "`step` is known only in a `rate` statement.",
     "transpose": "Write A' to transpose.",
@@ -104,6 +107,9 @@ def _remedy_for_unknown(name: str, scope: Scope) -> str:
     for cut in range(1, min(len(name), 20)):
         if {name[:cut], name[cut:]} <= own:
             return f"Write `*` to multiply: `{name[:cut]}*{name[cut:]}`."
+    array, _, position = name.rpartition("_")
+    if array in own and (position in scope.local or position.isdecimal()):
+        return f"Indices go in brackets: `{array}[{position}]`."
     for family, indices, *_ in (statement.children for statement in scope.names.document.of_kind("player")):
         if indices and indices.children[0].children[0].text == name:
             return f"An index is known only where it is named, as in `cost {family.text}[{name}] = …`."

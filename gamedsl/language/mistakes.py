@@ -7,6 +7,7 @@ from lark import Token
 from gamedsl import limits
 from gamedsl.errors import UNDECODED, GameError, Place, Source, listing, shortened, suggestion
 from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS
+from gamedsl.model.terms import FUNCTIONS
 
 CLOSERS = {"(": ")", "[": "]"}
 FORMS = {
@@ -28,7 +29,7 @@ FORMS = {
 }
 INSTEAD = {
     ";": "Put each statement on a line of its own. Write a matrix as [[1, 2], [3, 4]].",
-    "{": "Group with ( ), and write arrays with [ ].",
+    "{": "Group with ( ), and write arrays with [ ]. For a choice among a few options, write `p in simplex(3)`.",
     "}": "Group with ( ), and write arrays with [ ].",
     "&": "Write `and`.",
     "|": "Write `or`, or abs(x) for |x|.",
@@ -41,6 +42,10 @@ INSTEAD = {
     ".": "Call functions by their bare name, as in exp(x). A range has two full stops: 1..n.",
     "\\": "A statement goes on after a line that ends in an operator. LaTeX commands are not understood.",
     '"': "Close the text with a second quotation mark on the same line.",
+}
+SYNONYMS = {
+    **dict.fromkeys(("utility", "profit", "reward", "max", "maximize", "maximise"), "payoff"),
+    **dict.fromkeys(("loss", "min", "minimize", "minimise"), "cost"),
 }
 STARTS_OPERAND = frozenset({"NAME", "NUMBER", "LPAR", "INFINITY"})
 SPELLINGS = {
@@ -112,34 +117,46 @@ def explain(tokens: list[Token], at: int, expected: set[str], source: Source) ->
             wanted, form = "`else`", "A conditional needs both values: `A if CONDITION else B`."
         message = f"expected {wanted or 'more'} after `{shortened(tokens[-1])}`"
         return GameError(message, place_of(tokens[-1], source), form)
-    message, remedy = _likely_cause(tokens, at, expected) or (
-        f"did not expect `{shortened(tokens[at])}` here"
-        if "TIMES" in expected or not wanted
-        else f"expected {wanted}, but found `{shortened(tokens[at])}`",
-        form,
-    )
+    token = shortened(tokens[at])
+    if "PARAM" in expected:
+        message, remedy = f"`{token}` does not start a statement", _statement_meant(tokens)
+    elif token in RESERVED and "NAME" in expected and "NUMBER" not in expected:
+        message, remedy = f"`{token}` is a reserved word", "Choose another name."
+    elif "TIMES" in expected:
+        message, remedy = _after_operand(tokens, at) or (f"did not expect `{token}` here", form)
+    else:
+        message, remedy = (
+            f"expected {wanted}, but found `{token}`" if wanted else f"did not expect `{token}` here",
+            form,
+        )
     return GameError(message, place_of(tokens[at], source), remedy)
 
 
-def _likely_cause(tokens: list[Token], at: int, expected: set[str]) -> tuple[str, str] | None:
+def _statement_meant(tokens: list[Token]) -> str:
+    word = shortened(tokens[0])
+    if tokens[1:2] == ["="]:
+        return f"Write `param {word} = …` for a constant, or `let {word} = …` for an expression."
+    if meant := SYNONYMS.get(word.lower()):
+        return f"Write it like `{FORMS[meant]}`."
+    return suggestion(word, STATEMENT_WORDS, f"Statements start with {listing(STATEMENT_WORDS, 20)}.")
+
+
+def _after_operand(tokens: list[Token], at: int) -> tuple[str, str] | None:
+    """The message and the remedy, if the token is one that people often put where an operator belongs."""
     token, before = shortened(tokens[at]), shortened(tokens[at - 1])
-    after_operand = "TIMES" in expected
-    if "PARAM" in expected:
-        assignment = f"Write `param {token} = …` for a constant, or `let {token} = …` for an expression."
-        near = suggestion(token, STATEMENT_WORDS, f"Statements start with {listing(STATEMENT_WORDS, 20)}.")
-        return f"`{token}` does not start a statement", assignment if tokens[1:2] == ["="] else near
-    if token in RESERVED and "NAME" in expected and "NUMBER" not in expected:
-        return f"`{token}` is a reserved word", "Choose another name."
-    if after_operand and token in STATEMENT_WORDS and tokens[at + 1 : at + 2] and tokens[at + 1].isidentifier():
+    following = tokens[at + 1] if at + 1 < len(tokens) else Token("$END", "")
+    if token in STATEMENT_WORDS and following.isidentifier():
         return "two statements share a line", f"Start a new line before `{token}`."
-    if after_operand and (tokens[at].type in STARTS_OPERAND or (token.isidentifier() and token not in RESERVED)):
-        listed = sum((other == "[") - (other == "]") for other in tokens[:at]) > 0
-        remedy = f"Write `*` to multiply: `{before}*{token}`." + (" Separate entries with commas." if listed else "")
+    if tokens[at].type in STARTS_OPERAND or (token.isidentifier() and token not in RESERVED):
+        if before in FUNCTIONS:
+            return f"`{before}` needs brackets", f"Write `{before}({token})`."
+        is_listed = tokens[:at].count("[") > tokens[:at].count("]")
+        remedy = f"Write `*` to multiply: `{before}*{token}`." + (" Separate entries with commas." if is_listed else "")
         return f"an operator is missing between `{before}` and `{token}`", remedy
-    if after_operand and token == "=":
+    if token == "=":
         return "did not expect `=` here", "Write `==` to compare, and `<=` or `>=` for bounds."
-    if after_operand and token == ":" and tokens[0] != "constraint":
+    if token == ":" and tokens[0] != "constraint":
         return "did not expect `:` here", "Write a range with two full stops, both ends included: 1..n."
-    if after_operand and token == "," and before[-1].isdigit() and tokens[at + 1 :] and tokens[at + 1].type == "NUMBER":
+    if token == "," and before[-1].isdigit() and following.type == "NUMBER":
         return "did not expect `,` here", "Write numbers with a decimal point and no separators, and arrays in [ ]."
     return None

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedToken
+from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from gamedsl import limits
 from gamedsl.errors import Diagnostic, GameError, Place, Source
@@ -125,15 +126,27 @@ def _parse(tokens: list[Token], source: Source, start: str) -> Node:
     check_brackets(tokens, source)
     parser = _parser().parse_interactive(start=start)
     for at, token in enumerate([*tokens, Token.new_borrow_pos("$END", "", tokens[-1])]):
-        expected = parser.choices()
-        if token.type not in expected and token.isidentifier() and token not in RESERVED:
-            token = token.update("NAME")
         try:
-            tree = parser.feed_token(token)
+            tree = _feed(parser, token)
         except UnexpectedToken:
-            raise explain(tokens, at, set(expected), source) from None
+            raise explain(tokens, at, _expected_after(tokens[:at], start), source) from None
     with deep_recursion():
         return _node(tree, source, 0)
+
+
+def _feed(parser: InteractiveParser, token: Token) -> Tree:
+    """A keyword is an ordinary name wherever it cannot stand."""
+    if token.type not in parser.choices() and token.isidentifier() and token not in RESERVED:
+        token = token.update("NAME")
+    return parser.feed_token(token)
+
+
+def _expected_after(tokens: list[Token], start: str) -> set[str]:
+    """From a new parser, since one that has failed may have closed some rules already."""
+    parser = _parser().parse_interactive(start=start)
+    for token in tokens:
+        _feed(parser, token)
+    return parser.accepts()
 
 
 def _node(part: Tree | Token, source: Source, depth: int) -> Node:

@@ -16,7 +16,7 @@ from gamedsl.language.syntax import Node
 from gamedsl.model.game import Action, Role
 from gamedsl.model.terms import ONE, ZERO, Index, Shape, Term, broadcast, leaf, make, number, variable
 
-SETS = "Write R, R^3, R^(4, 2), [0, 1], [0, 1]^5 or simplex(3)."
+SETS = "Actions are continuous: write R, R^3, R^(4, 2), [0, 1], [0, 1]^5 or simplex(3)."
 BELOW, ABOVE = number(-math.inf), number(math.inf)
 
 

@@ -7,12 +7,13 @@ import threading
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import platformdirs
 
 from gamedsl import records
 from gamedsl.errors import GameError, suggestion
+from gamedsl.language.library import CONSTANTS
 from gamedsl.language.parse import is_unfinished, parse_document
 from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS
 from gamedsl.language.values import assignments
@@ -27,8 +28,18 @@ GREETING = "Type a command, a statement or an expression. `help` lists them; Ctr
 FIRST_WORD = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 # After a command's name these make the line an expression in a name of the user's: `point - 1`, `solve(A, b)`.
 GOES_ON_AS_EXPRESSION = re.compile(r"[(\[']|\s*[+*^@<>=!]|\s*[-/]\s|[-/]")
+GOES_ON_AS_COMMAND = re.compile(r"\s*$|\s+(\w|--)")
+GOES_ON_AS_ASSIGNMENT = re.compile(r"\s*=(?!=)")
 CONTINUES_STATEMENT = re.compile(r"\s*([*/^@<>=≤≥×·]|[-+−]\s|(if|else|and|or|for)\b)|\s+[-+−]")
 ALIASES = {"exit": "quit"}
+
+
+class Typed(NamedTuple):
+    """Statements as they were entered."""
+
+    text: str
+    base: Draft  # the game before them
+    comments: str
 
 
 class Reader(Protocol):
@@ -77,7 +88,7 @@ class Repl:
         self.terminal = terminal
         self.is_interactive = bool(sys.stdin and sys.stdin.isatty())
         self.bench = Workbench(terminal, lambda question: self.reader.confirm(question), self._await_jax)
-        self.last_statement: tuple[str, Draft, str] | None = None  # its text, the draft before it, its comments
+        self.last_statement: Typed | None = None  # which the next line may continue
         self.comments = ""  # typed since the last entry; they go with the next statement
         self.jax = threading.Thread(target=importlib.import_module, args=["gamedsl.compiler.lower"], daemon=True)
         self.reader = self._reader()
@@ -121,13 +132,16 @@ class Repl:
         comments, self.comments = self.comments, ""
         word, rest = _first_word(entry)
         if all(not line.strip() or line.lstrip().startswith("#") for line in entry.splitlines()):
-            self.last_statement, self.comments = earlier, comments + entry + "\n" if comments or entry.strip() else ""
+            self.last_statement = earlier
+            self.comments = f"{comments}{entry}\n" if comments or entry.strip() else ""
+        elif entry.strip() == "?":
+            self._command("help", "")
         elif earlier and CONTINUES_STATEMENT.match(entry):
-            self._state(f"{earlier[0]}\n{entry}", *earlier[1:])
+            self._state(earlier._replace(text=f"{earlier.text}\n{entry}"))
         elif _is_command(word, rest):
             self._command(ALIASES.get(word, word), rest.strip())
         elif _is_statement(entry):
-            self._state(entry, self.bench.draft, comments)
+            self._state(Typed(entry, self.bench.draft, comments))
         else:
             self._evaluate(entry)
 
@@ -141,27 +155,26 @@ class Repl:
         else:
             VERBS[word](self.bench, "" if rest.startswith("#") else rest)
 
-    def _state(self, entry: str, base: Draft, comments: str) -> None:
-        self.last_statement = entry, base, comments
-        typed = parse_document(entry, "<input>")
-        if typed.errors:
-            raise GameError.gather(typed.errors)
-        statements = rebased(typed.source.text, typed.statements, Path(), base.folder)
-        draft, replaced = base.with_statements(parse_document(comments + statements))
+    def _state(self, typed: Typed) -> None:
+        self.last_statement = typed
+        document = parse_document(typed.text, "<input>")
+        if document.errors:
+            raise GameError.gather(document.errors)
+        statements = rebased(document.source.text, document.statements, Path(), typed.base.folder)
+        draft, replaced = typed.base.with_statements(parse_document(typed.comments + statements))
         self.bench.edit(draft)
         for statement in replaced:
             self.terminal.note(f"Replaced: {statement}")
 
     def _evaluate(self, entry: str) -> None:
         word, rest = _first_word(entry)
-        if word.isidentifier() and word not in self.bench.draft.names and re.match(r"\s*$|\s+(\w|--)", rest):
-            near = suggestion(word, [*self.bench.draft.names, *COMMANDS, *VERBS, *STATEMENT_WORDS])
-            if word not in ("pi", "inf", *RESERVED):
-                raise GameError(f"there is no command or name `{word}`", remedy=near or "`help` lists the commands.")
-        if re.match(r"\s*=(?!=)", rest):
-            way = (
-                "point" if word in self.bench.draft.action_names else "set" if word in self.bench.draft.names else "let"
-            )
+        draft = self.bench.draft
+        is_unknown = word.isidentifier() and word not in (*draft.names, *CONSTANTS, *RESERVED)
+        if is_unknown and GOES_ON_AS_COMMAND.match(rest):
+            near = suggestion(word, [*draft.names, *COMMANDS, *VERBS, *STATEMENT_WORDS], "`help` lists the commands.")
+            raise GameError(f"there is no command or name `{word}`", remedy=near)
+        if GOES_ON_AS_ASSIGNMENT.match(rest):
+            way = "point" if word in draft.action_names else "set" if word in draft.named("param") else "let"
             raise GameError("this is neither a statement nor an expression", remedy=f"Write `{way} {entry.strip()}`.")
         self.terminal.show(text.array(self.bench.evaluate(entry.partition("#")[0].strip())))
 

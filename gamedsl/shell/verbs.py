@@ -11,6 +11,7 @@ import numpy as np
 from gamedsl import records
 from gamedsl.errors import GameError, listing, printable, suggestion
 from gamedsl.language import values
+from gamedsl.language.mistakes import FORMS
 from gamedsl.language.syntax import STATEMENT_WORDS
 from gamedsl.shell import display, probes
 from gamedsl.shell.commands import COMMANDS, execute
@@ -22,6 +23,10 @@ from gamedsl.shell.workbench import Position, Workbench
 VERBS: dict[str, Callable[[Workbench, str], None]] = {}
 NEXT_ASSIGNMENT = re.compile(r"(?:\s*,\s*|\s+)(?=\w+\s*=(?!=))")
 PIECE = re.compile(r""""[^"]*"|(?<![\w)\]])'[^']*'|#.*|\s+|.""")
+OTHER_ENTRIES = [
+    ["STATEMENT", "Any line of a .game file adds to the game, or replaces its namesake: cost p1 = x^2 + x*y."],
+    ["EXPRESSION", "Its value at the current point."],
+]
 
 
 def verb(function: Callable[[Workbench, str], None]) -> Callable[[Workbench, str], None]:
@@ -60,6 +65,11 @@ def _one_word(rest: str, usage: str) -> str:
     return words[0]
 
 
+def _nothing_more(rest: str, word: str) -> None:
+    if rest:
+        raise GameError(f"`{word}` takes nothing after it", remedy=f"`help {word}` says what it does.")
+
+
 @verb
 def set_(bench: Workbench, rest: str) -> None:
     """set NAME = EXPR: Change a param, or several with commas; alone, list the params."""
@@ -83,22 +93,24 @@ def drop(bench: Workbench, rest: str) -> None:
 @verb
 def undo(bench: Workbench, rest: str) -> None:
     """undo: Take back the last edit or load."""
+    _nothing_more(rest, "undo")
     if not bench.earlier:
         raise GameError("there is nothing to undo")
     undone, bench.draft = bench.draft, bench.earlier.pop()
     if undone.name != bench.draft.name:
         bench.terminal.note(f"Back to {bench.draft.name if bench.draft.text else 'no game'}.")
         return
-    for word, statements in zip(
-        ("Removed", "Restored"), differences(undone.document, bench.draft.document), strict=True
-    ):
-        for statement in statements:
-            bench.terminal.note(f"{word}: {statement}")
+    removed, restored = differences(undone.document, bench.draft.document)
+    for statement in removed:
+        bench.terminal.note(f"Removed: {statement}")
+    for statement in restored:
+        bench.terminal.note(f"Restored: {statement}")
 
 
 @verb
 def list_(bench: Workbench, rest: str) -> None:
     """list: Print the game's text."""
+    _nothing_more(rest, "list")
     games.print_source(bench.terminal, bench.draft.text, "game")
 
 
@@ -133,7 +145,8 @@ def _given_point(bench: Workbench, given: dict[str, str]) -> Position:
 
 @verb
 def plot(bench: Workbench, rest: str) -> None:
-    """plot WHO against ACTION: Show why the current point is or is not a best reply. Alone, draw the last result. Add a .png, .svg or .pdf file to save the picture."""  # noqa: E501
+    """plot WHO against ACTION: Show why the current point is or is not a best reply. Alone, draw the last result.
+    Add a .png, .svg or .pdf file to save the picture."""
     words = split_words(rest)
     file = words.pop() if words and (len(words) in (1, 4) or words[-1].endswith(PICTURE_FORMATS)) else None
     if len(words) not in (0, 3) or words[1:2] not in ([], ["against"]) or (file and not Path(file).suffix):
@@ -160,6 +173,7 @@ def plot(bench: Workbench, rest: str) -> None:
 @verb
 def compare(bench: Workbench, rest: str) -> None:
     """compare: Show the last two solves side by side."""
+    _nothing_more(rest, "compare")
     if len(bench.solves) < 2:
         raise GameError("`compare` needs two solves", remedy="Solve, change the game, and solve again.")
     before, after = bench.solves
@@ -219,18 +233,23 @@ def help_(bench: Workbench, rest: str) -> None:
     topic = _one_word(rest, "help solve") if rest else ""
     if topic in COMMANDS:
         execute([topic, "--help"], bench)
-        return
-    if topic and topic not in VERBS and topic not in STATEMENT_WORDS:
-        remedy = suggestion(topic, [*COMMANDS, *VERBS], "`help` lists them.")
+    elif topic in VERBS:
+        bench.terminal.show(text.pairs([_usage(topic)]))
+    elif topic in STATEMENT_WORDS:
+        bench.terminal.show(
+            text.words(f"A statement, which joins the game or replaces its namesake: `{FORMS[topic]}`.")
+        )
+    elif topic:
+        remedy = suggestion(topic, [*COMMANDS, *VERBS, *STATEMENT_WORDS], "`help` lists them.")
         raise GameError(f"there is no command `{topic}`", remedy=remedy)
-    verbs = [(function.__doc__ or "").split(": ", 1) for name, function in VERBS.items() if topic in ("", name)]
-    commands = [[name, function.__doc__ or ""] for name, function in COMMANDS.items() if name != "repl"]
-    others = [
-        ["STATEMENT", "Any line of a .game file adds to the game, or replaces its namesake: cost p1 = x^2 + x*y."],
-        ["EXPRESSION", "Its value at the current point."],
-    ]
-    rows = verbs if topic in VERBS else others[:1] if topic else [*others, *commands, *verbs]
-    bench.terminal.show(text.pairs(rows))
+    else:
+        commands = [[name, function.__doc__] for name, function in COMMANDS.items() if name != "repl"]
+        bench.terminal.show(text.pairs([*OTHER_ENTRIES, *commands, *map(_usage, VERBS)]))
+
+
+def _usage(name: str) -> list[str]:
+    """How a verb is written, and what it does."""
+    return " ".join((VERBS[name].__doc__ or "").split()).split(": ", 1)
 
 
 @verb

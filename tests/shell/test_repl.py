@@ -189,3 +189,14 @@ def test_point_picks_from_the_last_result(converse):
 )
 def test_brackets_need_no_quotes(line, words):
     assert split_words(line) == words
+
+
+def test_undo_refuses_a_count_rather_than_ignore_it(converse):
+    done = converse("set c1 = 1", "set c1 = 2", "undo 2", "c1")
+    assert "takes nothing after it" in done.err
+    assert done.out == "2\n"
+
+
+def test_help_shows_how_a_statement_is_written(converse):
+    assert "leader p1" in converse("help leader").out
+    assert converse("?").out == converse("help").out
