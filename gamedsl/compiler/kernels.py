@@ -34,7 +34,7 @@ INSTRUCTION_COST = 1 / 32  # roughly, in nanoseconds a row
 SCALAR_WIDTH = 128
 ODD_WIDTH, ODD_ABOVE = 136, 32  # many lines a power of two apart would contend for the same slots of the cache
 ARRAY_WIDTH = 64
-ARRAY_TILE_WORK = 2**17  # keeps a call for one point cheap
+ARRAY_TILE_WORK = {False: 2**17, True: 2**20}  # keeps a call for one point cheap
 ARRAY_TILE_STATE = 2**15  # keeps a loop's arrays in the processor's cache
 
 Leaves = Sequence[Any]
@@ -80,11 +80,9 @@ class ArrayKernel:
     def of(cls, request: Request) -> "ArrayKernel":
         traced, varies = request.traced, request.varies
         varying, uniform = _split(traced.jaxpr.in_avals, varies)
-        room = (
-            ARRAY_TILE_STATE // sum((aval.size for aval in varying), 1)
-            if request.repeats
-            else ARRAY_TILE_WORK // (traced.work + 1)
-        )
+        room = ARRAY_TILE_WORK[request.repeats] // (traced.work + 1)
+        if request.repeats:
+            room = min(room, ARRAY_TILE_STATE // sum((aval.size for aval in varying), 1))
         width = 1 if request.single else min(ARRAY_WIDTH, 1 << max(room.bit_length() - 1, 0))
 
         def row(own: Leaves, shared: Leaves) -> Leaves:

@@ -12,6 +12,7 @@ from jax.extend.core import jaxprs_in_params
 
 Equation = Any  # a JaxprEqn, all of whose values are arrays
 
+USUAL_TURNS = 30  # of a loop whose length is not known
 _CALLS = {"jit", "closed_call", "core_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
 
 
@@ -76,7 +77,8 @@ def _measure(jaxpr: Any) -> tuple[int, int, int]:
         for inner in jaxprs_in_params(eqn.params):
             inner_largest, inner_work, inner_equations = _measure(inner)
             equations += inner_equations
-            largest, work = max(largest, inner_largest), work + inner_work * eqn.params.get("length", 1)
+            turns = USUAL_TURNS if eqn.primitive.name == "while" else eqn.params.get("length", 1)
+            largest, work = max(largest, inner_largest), work + inner_work * turns
     return largest, work, equations
 
 

@@ -16,6 +16,7 @@ from gamedsl.model.evaluate import NUMPY, Array, Backend
 from gamedsl.model.game import Action, Model
 
 SORTED_ABOVE = 8  # smaller simplices compare all pairs of entries, which needs no sort
+LARGEST_LOGIT = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +102,18 @@ class Coordinates:
     def shares(self, x: np.ndarray) -> np.ndarray:
         """Where each entry in logits lies between its bounds, from 0 to 1."""
         return self._by_action(lambda one, logits: NUMPY["softmax" if one.simplex else "sigmoid"](logits), x, NUMPY)
+
+    def unsaturated(self, x: np.ndarray) -> np.ndarray:
+        """x, with logits drawn in to where rounding still tells their actions from the bounds."""
+
+        def drawn_in(action: Action, logits: np.ndarray) -> np.ndarray:
+            if not self._has_logits(action):
+                return logits
+            if not action.simplex:
+                return np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT)
+            return np.maximum(logits, logits.max(axis=-1, keepdims=True) - LARGEST_LOGIT)
+
+        return self._by_action(drawn_in, x, NUMPY)
 
     def sensitivity(self, z: Array, params: Params) -> Array:
         """dz/dx entry by entry, for moves of the actions that stay in their sets."""

@@ -89,6 +89,7 @@ def drive(
     state = jax.tree.map(np.array, batch.state)
     ended = Ended(state, np.full(count, RUNNING), np.zeros(count, int), np.full(count, np.nan), trail)
     rows, taken = np.arange(count), 0
+    activity = "Learning" if learner.name == "file" else f"Running {learner.name}"
     try:
         while len(rows) and taken < steps:
             if trail and taken % trail.every == 0:
@@ -107,7 +108,7 @@ def drive(
                     batch, rows = batch.rows(going), rows[going]
                     monitor.keep(going)
                 batch = batch.reopened()
-            progress.report(f"Running {learner.name}", count - len(rows) * (1 - taken / steps), count)
+            progress.report(activity, count - len(rows) * (1 - taken / steps), count)
     except KeyboardInterrupt:
         ended.interrupted = True
     if not tol:

@@ -81,8 +81,15 @@ class Learner:
 
     def is_plain(self, setting: Setting) -> bool:
         """Whether the step is x − Γ·field(x), with a field that does not depend on the rates."""
-        follows_rate = np.isnan(setting.arguments.get("alpha", 0)) or (self.name == "file" and uses_rate(self.model))
-        return not (follows_rate or self.rule.uses_rate or self.rule.memory or self.rule.jumps or self.adam)
+        rule = self.rule
+        return not (self._looks_ahead_by_rate(setting) or rule.uses_rate or rule.memory or rule.jumps or self.adam)
+
+    def rests_by_rate(self, setting: Setting) -> bool:
+        """Whether the points at which it rests may depend on the rates, as LOLA's do."""
+        return self._looks_ahead_by_rate(setting) and not self.rule.mixes
+
+    def _looks_ahead_by_rate(self, setting: Setting) -> bool:
+        return bool(np.isnan(setting.arguments.get("alpha", 0))) or (self.name == "file" and uses_rate(self.model))
 
     def init(self, x: Array, streams: Array = 0) -> State:
         """The state at x, whose leading axes may be a batch. It computes nothing, and so needs no program."""

@@ -14,13 +14,20 @@ from gamedsl.dynamics.runs import CONVERGED, CYCLE, DIVERGED, RUNNING
 from gamedsl.dynamics.systems import generic_vector
 from gamedsl.model.evaluate import NUMPY
 
+SHORTEST_WINDOW, WINDOWS_AN_EPOCH = 4, 8
 FIRST_EPOCH = 32
+EPOCHS_KEPT = 4  # the last three, and the one under way
+FIRST_CYCLE, FIRST_CYCLE_OF_JUMPS = 1024, 128  # the steps after which a cycle may end a run
 ROUNDING = 1e-14
 ESCAPED = 1e20  # times the size of the start
-FAR = 10
-SATURATED = 1e-2
+FAR = 10  # likewise
+FADED = 1e-8  # of v at the start
+JUMP = 3  # a v that merely flips its sign changes by less than this many times its size
+SATURATED = 1e-2  # of an action's range
 SAME_ORBIT, SIMILAR_ORBIT = 1e-3, 5e-2
 LEAST_LOOPS = 1.75
+# An entry near 0 is measured against these shares of its own largest size, and of the largest entry.
+OF_PEAK, OF_LARGEST = 1e-3, 1e-5
 
 
 class Epoch(NamedTuple):
@@ -39,11 +46,11 @@ class Record(NamedTuple):
     force: np.ndarray  # the size of v in the directions that no bound blocks
     lately: np.ndarray  # its largest size in the last few windows, since it can dip once in each turn of a spiral
     unrest: np.ndarray  # how far it moved in the last window, in tolerances
-    epochs: tuple[Epoch, ...]  # the last three, and the one under way
+    epochs: tuple[Epoch, ...]
 
 
 def next_look(taken: int) -> int:
-    length = max(4, (1 << max(taken, 1).bit_length()) // 16)
+    length = max(SHORTEST_WINDOW, (1 << max(taken, 1).bit_length()) // (2 * WINDOWS_AN_EPOCH))
     return (taken // length + 1) * length if taken else 1
 
 
@@ -66,7 +73,7 @@ class Monitor:
         record = self.record
         with np.errstate(all="ignore"):
             share = record.lately / record.first_force
-            if len(record.epochs) < 4:
+            if len(record.epochs) < EPOCHS_KEPT:
                 return share
             first, _, third, _ = record.epochs
             width, earlier = ((epoch.high - epoch.low).max(axis=1) for epoch in (third, first))
@@ -80,11 +87,15 @@ class Monitor:
             self._remember(batch.window, force, taken)
             codes = self._at_rest(batch) if taken > 1 else np.full(len(force), RUNNING)
             if taken >= FIRST_EPOCH and taken & (taken - 1) == 0:
-                self.record = self.record._replace(epochs=(*self.record.epochs[-3:], _empty(batch.window)))
-                codes[(codes == RUNNING) & self._circles(SAME_ORBIT) & (taken >= 32 * FIRST_EPOCH)] = CYCLE
+                epochs = (*self.record.epochs, _empty(batch.window))
+                self.record = self.record._replace(epochs=epochs[-EPOCHS_KEPT:])
+                if taken >= (FIRST_CYCLE_OF_JUMPS if self.engine.learner.rule.jumps else FIRST_CYCLE):
+                    codes[(codes == RUNNING) & self._circles(SAME_ORBIT)] = CYCLE
             if is_last:
                 codes[(codes == RUNNING) & self._circles(SIMILAR_ORBIT)] = CYCLE
                 codes[(codes == RUNNING) & self._runs_away()] = DIVERGED
+            if (codes == CYCLE).any():
+                codes[(codes == CYCLE) & self._only_trembles(batch.window)] = CONVERGED
             is_lost = escaped(batch.window.last[:, : self.size], self.record.first[:, : self.size])
             codes[is_lost | ~np.isfinite(batch.state.x).all(axis=1)] = DIVERGED
         return codes
@@ -102,7 +113,9 @@ class Monitor:
         *earlier, (low, high, length) = record.epochs
         epoch = Epoch(np.minimum(low, window.low), np.maximum(high, window.high), length + window.length)
         peak = np.maximum(record.peak, np.maximum(-window.low, window.high))
-        steepest = np.fmax(record.steepest, self._slopes(window)[0]) if self._has_logits else record.steepest
+        steepest = (
+            np.fmax(record.steepest, self._slopes(window.x, window.v)[0]) if self._has_logits else record.steepest
+        )
         lately = np.maximum(size, 0.75 * record.lately)
         self.record = record._replace(peak=peak, steepest=steepest, force=size, lately=lately, epochs=(*earlier, epoch))
 
@@ -114,11 +127,9 @@ class Monitor:
         """A run has converged when the way that it has left, summed as a geometric series, is within the tolerance."""
         window, record = batch.window, self.record
         assert window
-        sizes = np.abs(window.last)
-        floor = np.maximum(1e-3 * np.minimum(record.peak, 1), 1e-5 * sizes[:, : self.size].max(axis=1, keepdims=True))
-        scale = np.maximum(sizes, floor) + np.finfo(float).tiny
-        moved, tol = (window.high - window.low) / scale, np.full(len(sizes), self.tol)
-        saturated, is_pressed = self._saturation(window)
+        scale = self._scale(window)
+        moved, tol = (window.high - window.low) / scale, np.full(len(scale), self.tol)
+        saturated, is_pressed = self._saturation(batch)
         if saturated.any():
             tol[saturated.any(axis=1)] = np.sqrt(self.tol)
             moved[:, : self.size][saturated] = 0
@@ -126,7 +137,7 @@ class Monitor:
         shrinks = unrest * unrest <= record.unrest - unrest
         resting = (unrest <= 1) & (shrinks | (unrest * tol <= ROUNDING)) | (unrest * tol <= ROUNDING / 10)
         self.record = record._replace(unrest=unrest)
-        codes = np.full(len(sizes), RUNNING)
+        codes = np.full(len(scale), RUNNING)
         if (rows := np.flatnonzero(resting & is_pressed)).size:
             nudge = np.clip(1e3 * tol[rows, None], 1e-6, 0.1) * generic_vector(self.size)
             lengths = np.where(record.peak[rows] > 0, scale[rows], 1e-3)[:, : self.size]
@@ -134,39 +145,54 @@ class Monitor:
             codes[rows] = self._probed(batch.rows(rows), nudge, saturated[rows], rows)
         return codes
 
+    def _scale(self, window: Window) -> np.ndarray:
+        """The size of each entry, of which the tolerance is a share."""
+        sizes = np.abs(window.last)
+        largest = sizes[:, : self.size].max(axis=1, keepdims=True)
+        floor = np.maximum(OF_PEAK * np.minimum(self.record.peak, 1), OF_LARGEST * largest)
+        return np.maximum(sizes, floor) + np.finfo(float).tiny
+
+    def _only_trembles(self, window: Window) -> np.ndarray:
+        """Whether a whole epoch lay within the tolerance of the largest entry, as an inner solver's errors do."""
+        epoch, largest = self.record.epochs[-2], self._scale(window)[:, : self.size].max(axis=1)
+        return (epoch.high - epoch.low)[:, : self.size].max(axis=1) <= self.tol * largest
+
     def _probed(self, batch: Batch, nudge: np.ndarray, saturated: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Near a zero of v, a nudge changes v by more than v's own size. Where v has only faded away, it does not."""
+        """Near a zero of v, a nudge changes v by far more than its size. Where v has only faded away, it does not."""
         assert batch.window
         here, there = (self._force(batch, self.engine.field_at(batch, batch.state.x + move)) for move in (0, nudge))
         change = np.abs(there - here)
-        is_zero = ((np.abs(here) <= change) | saturated).all(axis=1)
+        is_zero = ((JUMP * np.abs(here) <= change) | saturated).all(axis=1)
         is_flat = (change <= np.abs(here)).all(axis=1) & ~(batch.window.held | saturated).any(axis=1)
         is_flat &= ~self.coordinates.in_simplex.any()
         first_force = self.record.first_force[rows]
-        is_lost = is_flat & self._is_far(batch.window.last, rows) & (self.record.force[rows] <= 1e-8 * first_force)
+        is_lost = is_flat & self._is_far(batch.window.last, rows) & (self.record.force[rows] <= FADED * first_force)
         return np.where(is_lost, DIVERGED, np.where(is_zero & ~(is_flat & (first_force == 0)), CONVERGED, RUNNING))
 
     def _is_far(self, point: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         start = np.abs(self.record.first[rows, : self.size]).max(axis=1)
         return np.abs(point[:, : self.size]).max(axis=1) > FAR * np.maximum(start, 1)
 
-    def _slopes(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    def _slopes(self, x: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For entries in logits: the size of the slope in actions, and the share of the range that lies downhill."""
-        share = self.coordinates.shares(window.x)
+        share = self.coordinates.shares(x)
         stretch = np.where(self.coordinates.in_simplex, share, share * (1 - share))
-        slope = np.where(self.coordinates.in_logits & (stretch > 0), np.abs(window.v) / stretch, 0)
-        return slope, np.where(window.v > 0, share, 1 - share)
+        slope = np.where(self.coordinates.in_logits & (stretch > 0), np.abs(v) / stretch, 0)
+        return slope, np.where(v > 0, share, 1 - share)
 
-    def _saturation(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    def _saturation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """The logits of runs that near a bound, and whether those runs have stopped gaining. Others count as so.
 
         A logit never arrives, and its action closes in only as 1/steps. So such a run is judged by what the players
         could still gain to first order, which also sees a logit that is slowly leaving a bound.
         """
-        in_logits, model = self.coordinates.in_logits, self.coordinates.model
+        in_logits, model, window = self.coordinates.in_logits, self.coordinates.model, batch.window
+        assert window
         if not self._has_logits or self.engine.learner.is_random:
             return np.zeros(window.x.shape, bool), np.ones(len(window.x), bool)
-        slope, room = self._slopes(window)
+        # Far enough out, rounding makes v vanish whichever way the slope points. So it is read nearer in.
+        x = self.coordinates.unsaturated(window.x)
+        slope, room = self._slopes(x, window.v if np.array_equal(x, window.x) else self.engine.field_at(batch, x))
         nears_bound = (in_logits & (np.minimum(room, 1 - room) < SATURATED)).any(axis=1)
         steepest = np.zeros((model.player_count, len(slope)))
         np.maximum.at(steepest, model.owners, self.record.steepest.T)
@@ -176,7 +202,7 @@ class Monitor:
 
     def _circles(self, within: float) -> np.ndarray:
         """Whether a run keeps going round in one box. A slow spiral's box changes twice as much in each epoch."""
-        if len(self.record.epochs) < 4 or self.engine.learner.is_random:
+        if len(self.record.epochs) < EPOCHS_KEPT or self.engine.learner.is_random:
             return np.zeros(len(self.record.force), bool)
         first, second, third, present = (Epoch(*(part[:, : self.size] for part in one)) for one in self.record.epochs)
         extent = third.high - third.low
@@ -190,7 +216,7 @@ class Monitor:
 
     def _runs_away(self) -> np.ndarray:
         """Whether a run is far from its start, still goes further, and is not slowing down."""
-        if len(self.record.epochs) < 4:
+        if len(self.record.epochs) < EPOCHS_KEPT:
             return np.zeros(len(self.record.force), bool)
         epochs = [Epoch(*(part[:, : self.size] for part in one)) for one in self.record.epochs]
         first, second, third, present = (np.maximum(-one.low, one.high).max(axis=1) for one in epochs)

@@ -3,15 +3,18 @@
 The field's largest slope L at the starts suggests 1/L. Short trial runs then choose among the round numbers near it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gamedsl import progress
 from gamedsl.dynamics.calls import missing_rates
-from gamedsl.dynamics.driver import drive
+from gamedsl.dynamics.driver import Ended, drive
 from gamedsl.dynamics.engine import Engine, work
 from gamedsl.dynamics.learner import Learner, Setting
+from gamedsl.dynamics.pace import Paced
 from gamedsl.dynamics.runs import CONVERGED, CYCLE, DIVERGED
 from gamedsl.dynamics.systems import generic_vector
 from gamedsl.model.evaluate import NUMPY
@@ -23,36 +26,102 @@ RUNGS_BELOW, RUNGS_ABOVE = 11, 15
 UNLIKE_SCALES = 100  # players whose slopes differ by more than this get their own rates
 LINEARISED_UP_TO = 200
 ADAM_RATE, RANDOM_ADAM_RATE = 0.02, 0.002
-DECAY = 0.01
-STEEP = 100  # times the slope at ordinary starts
+MOST_PROBED_ALONE = 8  # players
+POWER_ITERATIONS = 6
 ON_ITS_WAY = 0.2  # the score of a trial in which v fell a hundredfold
+
+LONG_TRIAL_WORK = 2**24
+LONG_TRIAL_STEPS = (2048, 65_536)
+PACED_TRIAL_STEPS = 8192
+CAUTION = 1e-6  # paced steps begin this far below a rate that failed; they soon lengthen
+
+SETTLING_RECORDS = 32
+FEWEST_TO_SETTLE = 100
+SETTLED = 0.1  # of the largest distance from where a run stays
+DRIFT = 2  # times the usual distance
+
+
+class _Choice(NamedTuple):
+    rates: np.ndarray
+    score: float  # of its trial; 1 if every run converged
 
 
 def with_default_rate(learner: Learner, setting: Setting, x: np.ndarray) -> Setting:
     """The setting with a rate for every entry, chosen for the first few rows of x. Under randomness it decays."""
+    return _with_rate(learner, setting, _first_few(learner, x))[0]
+
+
+def with_default_steps(learner: Learner, setting: Setting, x: np.ndarray) -> tuple[Learner, Setting]:
+    """As `with_default_rate`; but where that rate does not arrive, and steps that set their own pace do, those.
+
+    That happens when the slope changes by orders of magnitude on the way, as it does for powers and logarithms.
+    """
+    x = _first_few(learner, x)
+    fixed, has_converged = _with_rate(learner, setting, x)
+    needs_one_rate = learner.adam or learner.is_random or learner.rests_by_rate(setting)
+    if has_converged or needs_one_rate or not missing_rates(learner, setting).all():
+        return learner, fixed
+    steps = int(np.clip(LONG_TRIAL_WORK // (len(x) * work(learner.model)), *LONG_TRIAL_STEPS))
+    codes = _trial(learner, fixed, x, steps).codes
+    if np.isin(codes, (CONVERGED, CYCLE)).all():
+        return learner, fixed
+    paced = Paced.of(learner), fixed._replace(rate=CAUTION * fixed.rate)
+    arrivals = _trial(*paced, x, min(steps, PACED_TRIAL_STEPS)).codes == CONVERGED
+    return paced if arrivals.sum() > np.isin(codes, (CONVERGED, CYCLE)).sum() else (learner, fixed)
+
+
+def _with_rate(learner: Learner, setting: Setting, x: np.ndarray) -> tuple[Setting, bool]:
+    """Also whether every trial at that rate converged."""
     missing = missing_rates(learner, setting)
     if not missing.any():
-        return setting
-    x = _first_few(learner, x)
-    with progress.listening(None), np.errstate(all="ignore"):
-        field = _Field(Engine(learner, setting), missing)
-        weights = missing * (1.0 if learner.adam else field.weights(x))
-        adam = RANDOM_ADAM_RATE if learner.is_random else ADAM_RATE
-        suggested = _rung(adam if learner.adam else 1.5 / field.largest_slope(x, weights))
-        trials = _Trials(learner, setting, x, weights)
-        rung = trials.safe(suggested) if learner.is_random else trials.best(suggested)
-        if rung is None:
-            rung = min(trials.safe(suggested - 2), _rung(field.spiralling_rate(x[0], weights)))
-    decays = learner.is_random and missing.all() and not learner.adam
-    return setting._replace(rate=trials.rates(rung), decay=np.float64(DECAY * decays))
-
-
-def is_steep(learner: Learner, setting: Setting, x: np.ndarray, ordinary: np.ndarray) -> bool:
-    """Whether a rate that is safe at x, which may lie beside a pole, would be far too slow at the ordinary points."""
-    field = _Field(Engine(learner, setting), missing_rates(learner, setting))
+        return setting, False
+    field, choices = _Field(Engine(learner, setting), missing), []
     with np.errstate(all="ignore"):
-        here, there = (field.largest_slope(_first_few(learner, rows), field.moving) for rows in (x, ordinary))
-    return here > STEEP * there
+        for weights in [1.0] if learner.adam else field.weightings(x):
+            choices.append(_choice(field, _Trials(learner, setting, x, missing * weights)))
+            if choices[-1].score == 1 or learner.is_random:
+                break
+        rates, score = max(choices, key=lambda choice: choice.score)
+        setting = setting._replace(rate=rates)
+        if learner.is_random and missing.all() and not learner.adam:
+            setting = setting._replace(decay=np.float64(1 / _steps_to_settle(learner, setting, x)))
+    return setting, score == 1
+
+
+def _choice(field: "_Field", trials: "_Trials") -> _Choice:
+    learner, x, weights = trials.learner, trials.x, trials.weights
+    adam = RANDOM_ADAM_RATE if learner.is_random else ADAM_RATE
+    suggested = _rung(adam if learner.adam else 1.5 / field.largest_slope(x, weights))
+    if learner.is_random:
+        return _Choice(trials.rates(trials.safe(suggested)), 0)
+    if best := trials.best(suggested):
+        return best
+    return _Choice(trials.rates(min(trials.safe(suggested - 2), _rung(field.spiralling_rate(x[0], weights)))), 0)
+
+
+def _steps_to_settle(learner: Learner, setting: Setting, x: np.ndarray) -> float:
+    """A round number of steps in which noisy runs reach the place where they stay. A rate must not fall sooner."""
+    steps = _trial_steps(learner)
+    trail = _trial(learner, setting, x, steps, every=steps // SETTLING_RECORDS).trail
+    assert trail
+    distances = np.abs(trail.x - trail.x[:, SETTLING_RECORDS // 2 :].mean(axis=1, keepdims=True))
+    is_past_peak = np.arange(distances.shape[1])[:, None] >= distances.argmax(axis=1, keepdims=True)
+    is_near = distances <= SETTLED * distances.max(axis=1, keepdims=True)
+    has_drifted = distances.max(axis=1) > DRIFT * distances[:, SETTLING_RECORDS // 2 :].mean(axis=1)
+    arrivals = (is_near & is_past_peak).argmax(axis=1) * has_drifted * trail.every
+    return _rate(_rung(max(arrivals.max(), FEWEST_TO_SETTLE)))
+
+
+def _trial(learner: Learner, setting: Setting, x: np.ndarray, steps: int, **options: Any) -> Ended:
+    with progress.listening(None):
+        ended = drive(learner, setting, x, steps=steps, **options)
+    if ended.interrupted:
+        raise KeyboardInterrupt
+    return ended
+
+
+def _trial_steps(learner: Learner) -> int:
+    return int(np.clip(TRIAL_WORK // work(learner.model), *TRIAL_STEPS))
 
 
 def _first_few(learner: Learner, x: np.ndarray) -> np.ndarray:
@@ -89,26 +158,44 @@ class _Field:
         change = np.where(np.isfinite(ahead), ahead - here, here - behind)
         return np.where(np.abs(change) > 1e-14 * np.abs(here), change / step, 0)
 
-    def weights(self, x: np.ndarray) -> np.ndarray:
-        """1, or a power of ten for players whose slopes are far smaller than the others' at every point tried."""
+    def weightings(self, x: np.ndarray) -> Iterator[np.ndarray]:
+        """Relative rates to try: those that level the players' whole slopes, then those that level their curvatures.
+
+        The second kind does not depend on the players' units, but says nothing where a cost is linear in its owner.
+        """
         model = self.engine.learner.model
         points = np.concatenate([x, 0.5 * x, 0.1 * x, x + np.sign(x) * _sizes(x)[:, None]])
+        yield (first := _levelling(self._slopes(points, True))[model.owners])
+        if 1 < model.player_count <= MOST_PROBED_ALONE:
+            own = [self._slopes(points, model.owners == player)[player] for player in range(model.player_count)]
+            if not np.array_equal(second := _levelling(np.array(own))[model.owners], first):
+                yield second
+
+    def _slopes(self, points: np.ndarray, moved: np.ndarray | bool) -> np.ndarray:
+        """[player, point]: how fast each player's part of the field changes with some of the entries."""
+        model = self.engine.learner.model
         slopes = np.zeros((model.player_count, len(points)))
         for seed in range(2):
-            probes = self._tangent(np.tile(generic_vector(model.size, seed), (len(points), 1)))
+            probes = self._tangent(np.tile(moved * generic_vector(model.size, seed), (len(points), 1)))
             np.maximum.at(slopes, model.owners, np.abs(self.derivative(points, probes)).T)
-        ratios = np.fmin.reduce(np.where(slopes > 0, slopes.max(axis=0) / slopes, np.nan), axis=1)
-        return np.where(ratios > UNLIKE_SCALES, 10 ** np.floor(np.log10(ratios)), 1)[model.owners]
+        return slopes
 
     def largest_slope(self, x: np.ndarray, weights: np.ndarray) -> float:
-        """By power iteration. A constant field counts as one that changes by its own size over the size of x."""
-        u, largest = self._tangent(np.tile(generic_vector(x.shape[1]), (len(x), 1))), np.zeros(len(x))
-        for _ in range(6):
-            u = weights * self.derivative(x, u / np.linalg.norm(u, axis=1, keepdims=True))
-            largest = np.fmax(largest, np.linalg.norm(u, axis=1))
+        """Of the weighted field. A constant one counts as one that changes by its own size over the size of x."""
+        largest = self._stretch(x, weights, 1.0)
+        if weights.max() > 1:  # they may stand for the units of actions rather than of costs
+            largest = np.minimum(largest, self._stretch(x, np.sqrt(weights), np.sqrt(weights)))
         largest = np.where(largest > 0, largest, np.abs(weights * self.values(x)).max(axis=1) / _sizes(x))
         usable = largest[np.isfinite(largest) & (largest > 0)]
         return float(np.quantile(usable, 0.9)) if usable.size else 1.0
+
+    def _stretch(self, x: np.ndarray, left: np.ndarray, right: np.ndarray | float) -> np.ndarray:
+        """The most that left · Dv · right lengthens a vector in a power iteration, at each row of x."""
+        u, largest = self._tangent(np.tile(generic_vector(x.shape[1]), (len(x), 1))), np.zeros(len(x))
+        for _ in range(POWER_ITERATIONS):
+            u = left * self.derivative(x, right * u / np.linalg.norm(u, axis=1, keepdims=True))
+            largest = np.fmax(largest, np.linalg.norm(u, axis=1))
+        return largest
 
     def spiralling_rate(self, x: np.ndarray, weights: np.ndarray) -> float:
         """min Re λ/|λ|², at which a slow inward spiral is fastest; infinite if the field is no such spiral here."""
@@ -133,18 +220,17 @@ class _Trials:
 
     @property
     def steps(self) -> int:
-        affordable = 0 if self.learner.is_random else TRIAL_WORK // work(self.learner.model)
-        return int(np.clip(affordable, *TRIAL_STEPS))
+        return TRIAL_STEPS[0] if self.learner.is_random else _trial_steps(self.learner)
 
     def rates(self, rung: int) -> np.ndarray:
         return np.where(self.weights > 0, self.weights * _rate(rung), self.setting.rate)
 
-    def best(self, suggested: int) -> int | None:
+    def best(self, suggested: int) -> _Choice | None:
         """The rung that gets furthest, and where there is a choice one below the highest, to leave a margin."""
         near = [suggested, suggested - 1]
         scores = self._scores(near)
         if np.all(scores == 1) or (self.steps < TRIAL_STEPS[1] and scores.min() > 0):
-            return suggested - 1
+            return _Choice(self.rates(suggested - 1), scores[1])
         lower = list(range(suggested - 2, suggested - RUNGS_BELOW - 1, -1))
         rungs, scores = near + lower, np.append(scores, self._scores(lower))
         # A start beside a pole overstates the slope. But long steps also fling logits to whichever bound is nearest.
@@ -152,12 +238,14 @@ class _Trials:
             higher = list(range(suggested + 1, suggested + RUNGS_ABOVE + 1))
             bold = self._scores(higher, converged_only=True)
             if bold.max() >= max(scores.max() + 0.1, 0.7):
-                return higher[int(np.argmax(bold >= bold.max() - 0.1))] - 2  # a run has more steps than a trial
+                least = higher[int(np.argmax(bold >= bold.max() - 0.1))]
+                return _Choice(self.rates(least - 2), 0.9 * bold.max())  # a run has more steps than a trial
         top = int(scores.argmax())
         # If shorter steps cycle, longer ones that have not converged only seem to be on their way.
         if scores[top] <= 0 or (scores[top] < 0.5 and scores[top:].min() < 0):
             return None
-        return rungs[top + 1] if top + 1 < len(rungs) and scores[top + 1] >= 0.3 * scores[top] else rungs[top]
+        chosen = top + 1 if top + 1 < len(rungs) and scores[top + 1] >= 0.3 * scores[top] else top
+        return _Choice(self.rates(rungs[chosen]), scores[chosen])
 
     def safe(self, suggested: int) -> int:
         """The highest rung below the suggested one at which no trial diverges, unless all do."""
@@ -176,10 +264,14 @@ class _Trials:
     def _run(self, rungs: list[int]) -> tuple[np.ndarray, np.ndarray]:
         rates = np.repeat([self.rates(rung) for rung in rungs], len(self.x), axis=0)
         x = np.tile(self.x, (len(rungs), 1))
-        ended = drive(self.learner, self.setting, x, steps=self.steps, varied={"rate": rates})
-        if ended.interrupted:
-            raise KeyboardInterrupt
+        ended = _trial(self.learner, self.setting, x, self.steps, varied={"rate": rates})
         return ended.codes.reshape(len(rungs), -1), ended.remaining.reshape(len(rungs), -1)
+
+
+def _levelling(slopes: np.ndarray) -> np.ndarray:
+    """For each player 1, or a power of ten if its slopes are far smaller than the others' at every point."""
+    ratios = np.fmin.reduce(np.where(slopes > 0, slopes.max(axis=0) / slopes, np.nan), axis=1)
+    return np.where(ratios > UNLIKE_SCALES, 10 ** np.floor(np.log10(ratios)), 1)
 
 
 def _sizes(x: np.ndarray) -> np.ndarray:

@@ -128,8 +128,11 @@ def momentum(point: Point, rates: Array, memory: tuple[Array, Array], beta: Arra
 def lss(point: Point, rates: Array) -> Array:
     """½(g + Jᵀ(JᵀJ + λI)⁻¹Jᵀg), with λ = 10⁻⁴(1 − exp(−‖g‖²)) (Mazumdar, Jordan and Sastry 2019)."""
     g, J, Jt = point.g, point.J, point.Jt
-    damping = -1e-4 * jnp.expm1(-g @ g)
-    return (g + Jt(inverse(lambda u: Jt(J(u)) + damping * u, len(g), positive=True)(Jt(g)))) / 2
+    descent, squared = Jt(g), g @ g
+    # J is singular on a simplex. A λ that rounding loses beside JᵀJ would leave the system singular too.
+    least = jnp.where(descent @ descent > 0, 1e-14 * (descent @ descent) / jnp.where(squared > 0, squared, 1), 1)
+    damping = jnp.maximum(-1e-4 * jnp.expm1(-squared), least)
+    return (g + Jt(inverse(lambda u: Jt(J(u)) + damping * u, len(g), positive=True)(descent))) / 2
 
 
 def stackelberg(point: Point, rates: Array, eta: Array) -> Array:

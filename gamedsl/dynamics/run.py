@@ -11,11 +11,11 @@ from gamedsl.dynamics.calls import amount, learner_for, missing_rates, whole
 from gamedsl.dynamics.driver import TOLERANCE, Ended, drive
 from gamedsl.dynamics.engine import Varied, work
 from gamedsl.dynamics.learner import Learner, Setting
-from gamedsl.dynamics.pace import Paced, can_be_paced
+from gamedsl.dynamics.pace import Paced
 from gamedsl.dynamics.path_angle import path_angle
-from gamedsl.dynamics.rates import is_steep, with_default_rate
-from gamedsl.dynamics.runs import RUNNING, History, RuleRuns, Runs, mapped
-from gamedsl.dynamics.starts import random_starts, starting_actions
+from gamedsl.dynamics.rates import with_default_steps
+from gamedsl.dynamics.runs import CONVERGED, RUNNING, History, RuleRuns, Runs, mapped
+from gamedsl.dynamics.starts import starting_actions
 from gamedsl.dynamics.stepper import OwnLearner, Stepper, is_pair, own_learner
 from gamedsl.errors import GameError, listing, suggestion
 from gamedsl.language.check import Checked
@@ -25,7 +25,6 @@ from gamedsl.results import Outcome, outcomes
 FEWEST_STEPS, MOST_STEPS, MOST_RANDOM_STEPS = 2_000, 100_000, 20_000
 DEFAULT_WORK = 10**9
 RECORDS_OF_A_PLOT = 2048
-ORDINARY_STARTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +83,7 @@ class Plan:
     def _notes(self, ended: Ended) -> list[str]:
         notes, model = [], self.learner.model
         if isinstance(self.learner, Paced):
-            notes.append("No one rate suits so steep a start, so the steps set their own pace.")
+            notes.append("No one rate suits the whole way, so the steps set their own pace.")
         elif self.setting.decay:
             notes.append(
                 f"The chosen rate falls as 1/(1 + (step − 1)/{1 / self.setting.decay:g}), to average out noise."
@@ -97,6 +96,8 @@ class Plan:
             notes.append("Only the rule `file` uses the game's conjectures.")
         if self.learner.name not in ("file", "stackelberg") and model.leads.any():
             notes.append("Only the rules `file` and `stackelberg` let the leaders foresee the followers.")
+        if self.learner.name == "lss" and self.tol and not np.any(ended.codes == CONVERGED):
+            notes.append("`lss` needs costs that curve in their owners' actions. In a bilinear game, try `cgd`.")
         if np.isnan(ended.state.x).any():
             notes.append("A step is undefined outside a cost's domain, or where the rule's linear system is singular.")
         return notes
@@ -142,18 +143,11 @@ def plan(
         most = MOST_RANDOM_STEPS if learner.is_random else MOST_STEPS
         ceiling = min(max(DEFAULT_WORK // (len(z) * work(game.model)), FEWEST_STEPS), most) if steps is None else steps
         made = Plan(label, learner, setting, False, z, ceiling, tol, every, path_angle=bool(path_angle))
-        plans.append(_with_rate(made, seed) if missing_rates(learner, setting).any() else made)
+        if missing_rates(learner, setting).any():
+            learner, setting = with_default_steps(learner, setting, made.x)
+            made = replace(made, learner=learner, setting=setting, rate_chosen=True)
+        plans.append(made)
     return plans
-
-
-def _with_rate(made: Plan, seed: int) -> Plan:
-    """One chosen rate; or, from starts that are far steeper than random ones, steps that set their own pace."""
-    learner, setting, x = made.learner, made.setting, made.x
-    ordinary = replace(made, starts=random_starts(learner.model, min(len(x), ORDINARY_STARTS), seed)).x
-    may_pace = can_be_paced(learner, setting) and missing_rates(learner, setting).all()
-    if may_pace and not np.array_equal(x[0], ordinary[0]) and is_steep(learner, setting, x, ordinary):
-        learner, x = Paced.of(learner), np.vstack([x[: len(ordinary)], ordinary])
-    return replace(made, learner=learner, setting=with_default_rate(learner, setting, x), rate_chosen=True)
 
 
 def _learner(game: Checked, rule: Any, rate: Any, **options: Any) -> tuple[str, Learner, Setting]:

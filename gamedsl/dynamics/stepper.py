@@ -40,10 +40,18 @@ class Stepper:
 
     def step(self, actions: Actions, state: State) -> tuple[dict[str, Array], State]:
         _require_actions(self.learner.model, actions, "`step` is given")
+        if jax.tree.structure(state) != self._state_structure:
+            raise GameError(
+                f"`step` is given something other than a state of `{self.name}`", remedy="Get one from `init`."
+            )
         if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((actions, state, self.setting))):
             return self._step(actions, state, self.setting)
         with float64():  # outside a transformation the precision is ours to choose
             return jax.tree.map(np.asarray, self._compiled(dict(actions), state, self.setting))
+
+    @cached_property
+    def _state_structure(self) -> Any:
+        return jax.tree.structure(self.learner.init(np.zeros(self.learner.model.size))._replace(x=None))
 
     @cached_property
     def _compiled(self) -> Callable[..., Any]:

@@ -208,3 +208,79 @@ def test_a_system_that_krylov_methods_cannot_solve_gives_no_step():
     singular, regular = game.run(["cgd(alpha=1)", "cgd(alpha=0.5)"], rate=1, steps=1, tol=0, start={"x": 0, "y": 0})
     assert singular.status == "diverged"
     assert regular.actions["x"] == pytest.approx(-4 / 3)
+
+
+CONTEST = "param prize = 1\nplayer f[i in 1..2]: x[i] >= 0\npayoff f[i] = prize*x[i]/sum(x) - x[i]"
+
+
+@pytest.mark.parametrize(("prize", "rule"), [(1e-3, "simgrad"), (1e6, "simgrad"), (1e6, "optimistic")])
+def test_the_defaults_arrive_though_the_slope_changes_on_the_way(prize, rule):
+    run = gamedsl.parse(CONTEST, prize=prize).run(rule)[0]
+    assert (run.status, run.rate) == ("converged", None)
+    assert run.actions["x"] == pytest.approx(prize / 4, rel=1e-6)
+
+
+def test_the_default_rates_do_not_depend_on_the_players_units():
+    game = gamedsl.parse("""
+        player a: x
+        player b: y
+        let u = x/1000 - 2
+        let w = 1000*y - 3
+        cost a = u^2 + u*w
+        cost b = w^2 - u*w
+    """)
+    run = game.run()[0]
+    assert run.status == "converged" and (run.actions["x"], run.actions["y"]) == pytest.approx((2000, 0.003))
+
+
+def test_a_falling_rate_waits_for_the_slowest_player():
+    game = gamedsl.parse("""
+        random demand ~ uniform(0, 100)
+        player vendor: x in [0, 200]
+        player copier: y
+        payoff vendor = 4*min(x, demand) - x
+        cost copier = (y - x)^2
+    """)
+    assert game.run(start={"x": 130})[0].actions["x"] == pytest.approx(75, abs=2)
+
+
+def test_logits_thrown_past_rounding_have_not_converged():
+    game = gamedsl.parse("player a: p in [0, 1] via logits\ncost a = (p - 0.5)^2")
+    assert game.run(rate=1e5, steps=200, start={"p": 0.2})[0].status == "running"
+
+
+def test_a_field_that_flips_its_sign_has_no_zero():
+    game = gamedsl.parse("player a: x\ncost a = abs(x - 1)")
+    assert set(game.run(rate=1e-20, steps=20, starts={"x": [1 - 1e-6, 1 + 1e-6]}).status) == {"running"}
+
+
+def test_best_replies_that_differ_by_rounding_have_converged():
+    game = gamedsl.parse("""
+        player a: x in R^2
+        player b: y in R^2
+        cost a = sum((x - y - [1, 0])^2)
+        cost b = sum((y - 2)^2)
+        constraint a: sum(x) == 1
+        constraint b: sum(y^2) <= 2
+    """)
+    runs = game.run("best_response", starts=4)
+    assert set(runs.status) == {"converged"}
+    np.testing.assert_allclose(runs.outcome.z, [[1, 0, 1, 1]] * 4, atol=1e-7)
+
+
+def test_lss_converges_in_the_logits_of_simplices():
+    game = gamedsl.parse("""
+        player a: p in simplex(2) via logits
+        player b: q in simplex(2) via logits
+        let f = (p[1] - 0.5)*(q[1] - 0.5) + sum(p*log(p)) - sum(q*log(q))
+        cost a = f
+        payoff b = f
+    """)
+    run = game.run("lss", rate=1, steps=500, tol=0)[0]
+    assert np.hstack(list(run.actions.values())) == pytest.approx(0.5, abs=1e-12)
+
+
+def test_a_rule_refuses_a_state_that_is_not_its_own(spiral):
+    for state in None, spiral.rule("optimistic", rate=0.1).init(START):
+        with pytest.raises(gamedsl.GameError, match="other than a state of `sos`"):
+            spiral.rule("sos", rate=0.1).step(START, state)
