@@ -1,5 +1,6 @@
 """Runs every example in the README and the manual."""
 
+import io
 import re
 import shlex
 from pathlib import Path
@@ -22,15 +23,25 @@ def check_game(text):
         Path(named[1]).write_text(text, "utf-8")
 
 
-def check_commands(transcript):
-    for command in re.findall(r"^\$ gamedsl (?!repl)(.*)", transcript, re.MULTILINE):
+def check_commands(transcript, capsys, monkeypatch):
+    """Each command succeeds, and prints the lines shown under it in their order. Lines after `>` are typed."""
+    for command, below in re.findall(r"^\$ gamedsl (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.MULTILINE):
+        typed = re.findall(r"^> (.*\n)", below, re.MULTILINE)
+        monkeypatch.setattr("sys.stdin", io.StringIO("".join(typed)))
         assert main(shlex.split(command, comments=True)) == 0, command
+        printed = f" {' '.join(capsys.readouterr().out.split())} "
+        for line in below.splitlines():
+            if line.strip() and not line.startswith(("> ", "…")):
+                words = f" {' '.join(line.split())} "
+                assert words in printed, command
+                printed = " " + printed.partition(words)[2]
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.stem
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.chdir(tmp_path)
     namespace = {}
     for language, text in BLOCK.findall(page.read_text("utf-8")):
@@ -39,7 +50,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         elif language == "python":
             exec(compile(text, str(page), "exec"), namespace)
         else:
-            check_commands(text)
+            check_commands(text, capsys, monkeypatch)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
