@@ -1,6 +1,7 @@
 """What went wrong, where, and what to do about it: one record and one renderer for every message."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from typing import Any, Literal
 
 EXCERPT_WIDTH = 100
 UNDECODED = "\ufffd"  # stands for bytes that are not UTF-8, and for characters that cannot be shown
+# Control characters, overrides of the direction of writing, and halves of surrogate pairs.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -124,20 +127,20 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def shortened(text: str, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def printable(text: str) -> str:
     """The text without the control characters that a terminal would obey."""
-    return "".join(
-        " " if letter in "\t\n" else UNDECODED if unicodedata.category(letter) in ("Cc", "Cs") else letter
-        for letter in text
-    )
+    return UNPRINTABLE.sub(UNDECODED, text.replace("\t", " ").replace("\n", " "))
 
 
 def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(letter) else 2 if unicodedata.east_asian_width(letter) in "WF" else 1
-        for letter in text
-    )
+    """In a terminal's cells."""
+    spacing = [letter for letter in text if not unicodedata.combining(letter)]
+    return len(spacing) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in spacing)

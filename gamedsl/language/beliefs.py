@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl import limits
-from gamedsl.errors import listing, suggestion
+from gamedsl.errors import counted, listing, suggestion
 from gamedsl.language import expressions
 from gamedsl.language.context import Abandoned, Scope, bind_arguments, described, require_only, split_arguments
 from gamedsl.language.operators import fitted
@@ -119,7 +119,7 @@ def _shaped(roster: Roster, believer: Mention, opponent: Mention, name: str, ter
     if name == "direction" and not term.shape:
         return broadcast(term, (theirs[0],))
     if term.size != theirs[0]:
-        count = f"{theirs[0]} number{'s' * (theirs[0] != 1)}"
+        count = counted(theirs[0], "number")
         message = f"`{opponent.label}` chooses {count}, but this is {described(term.shape)}"
         raise node.error(message, "Name the opponent with `about`, and give one entry for each of its numbers.")
     return reshape(term, (term.size,))

@@ -30,7 +30,8 @@ def call(node: Node, scope: Scope) -> Term:
     if name in scope.local or (definition and definition.kind != "function"):
         kind = article(definition.kind) if definition and name not in scope.local else "a variable"
         remedy = f"Write `*` to multiply: `{name}*(…)`. Indices go in [ ]."
-        remedy += f" To use the built-in `{name}`, rename yours." * (name in LIBRARY)
+        if name in LIBRARY:
+            remedy += f" To use the built-in `{name}`, rename yours."
         raise node.error(f"`{name}` is {kind}, not a function", remedy)
     if definition:
         return _user_function(node, definition, positional, keywords, scope)

@@ -19,7 +19,7 @@ from gamedsl.language.players import Cast
 from gamedsl.language.suspects import check_functions, suspects
 from gamedsl.language.syntax import Document, Node
 from gamedsl.model.deviate import deviated
-from gamedsl.model.game import Constraint, Distribution, Model, UserRule
+from gamedsl.model.game import Constraint, Distribution, Model, Role, UserRule
 from gamedsl.model.terms import Term, deep_recursion, leaf
 
 
@@ -144,8 +144,9 @@ class _Checker:
 
     def _title(self) -> str:
         titles = self.document.of_kind("title")
-        for second in titles[1:2]:
-            self.names.diagnostics += second.error("the game already has a title", "Keep one.").diagnostics
+        with self.names.reporting():
+            if len(titles) > 1:
+                raise titles[1].error("the game already has a title", "Keep one.")
         return titles[0].children[0].text if titles else ""
 
     def _objectives(self, players: roster.Roster) -> tuple[tuple[Term, ...], np.ndarray]:
@@ -157,15 +158,9 @@ class _Checker:
         places = {mention.who.role: statement for mention, statement in reversed(claims)}
         is_known = {statement for _, statement in claims} == set(statements)
         for role, term in zip(players.roles, terms, strict=True):
-            name = self.names.definitions[role.name].name
             with self.names.reporting():
-                lacking = np.flatnonzero(signs[role.part] == 0)
-                if lacking.size and is_known and role.name not in self.document.unread_names:
-                    who = f"{role.name}[{lacking[0] + 1}]" if 0 < lacking.size < role.count else role.name
-                    wanted = f"{who}[{role.index.name}]" if role.index and who == role.name else who
-                    raise name.error(
-                        f"`{who}` has no cost or payoff", f"Add `cost {wanted} = …` or `payoff {wanted} = …`."
-                    )
+                if is_known and role.name not in self.document.unread_names:
+                    _require_objective(role, signs[role.part], self.names.definitions[role.name].name)
                 if not self.names.diagnostics:
                     require_room((deviated(term, role, players.actions) if role.index else term).room, places[role])
         return terms, signs
@@ -233,3 +228,12 @@ class _Checker:
             if name in structural:
                 structural |= definition.names("param")
         return frozenset(structural)
+
+
+def _require_objective(role: Role, signs: np.ndarray, name: Node) -> None:
+    """A member's sign is 0 if no statement gives it a cost or a payoff."""
+    if signs.all():
+        return
+    who = f"{role.name}[{np.argmax(signs == 0) + 1}]" if signs.any() else role.name
+    wanted = f"{who}[{role.index.name}]" if role.index and not signs.any() else who
+    raise name.error(f"`{who}` has no cost or payoff", f"Add `cost {wanted} = …` or `payoff {wanted} = …`.")

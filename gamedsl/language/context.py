@@ -1,6 +1,7 @@
 """What the parts of the checker share: the names a file defines, and the place in an expression being checked."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,12 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from gamedsl import limits
-from gamedsl.errors import Diagnostic, GameError, listing
+from gamedsl.errors import Diagnostic, GameError, counted, listing
 from gamedsl.language.syntax import Document, Node
 from gamedsl.model.evaluate import NUMPY, Evaluator
 from gamedsl.model.terms import Index, Shape, Term, data, rewrite, table
 
 MOST_REMEMBERED = 10_000_000  # numbers in the values of constant terms, kept in case they are needed again
+LONGEST_CIRCLE = 8  # names that a message about a circular definition lists
+LARGEST_WHOLE = 1e15  # beyond it, floats skip whole numbers
 ROLE_OF_SYMBOL = {
     "action": "the action `{}`",
     "draw": "the random variable `{}`",
@@ -87,7 +90,8 @@ class Names:
     def entering(self, definition: Definition, use: Node) -> Iterator[None]:
         if definition in self.underway:
             circle = [other.name.text for other in self.underway[self.underway.index(definition) :]]
-            path = " → ".join([*circle[:8], *["…"] * (len(circle) > 8), circle[0]])
+            shown = circle if len(circle) <= LONGEST_CIRCLE else [*circle[:LONGEST_CIRCLE], "…"]
+            path = " → ".join([*shown, circle[0]])
             remedy = f"Break the circle {path}." if len(circle) > 1 else "Give the new value a name of its own."
             raise use.error(f"`{circle[0]}` is defined in terms of itself", remedy)
         self.underway.append(definition)
@@ -105,6 +109,11 @@ class Names:
         if definition.term is None:
             raise Abandoned
         return definition.term
+
+    def abandon_if_unread(self, name: Node) -> None:
+        """A name that seems unknown may be defined by a statement that could not be parsed."""
+        if name.text in self.document.unread_names:
+            raise Abandoned
 
     def index(self, name: str, first: int, size: int) -> Index:
         return Index(next(self.serials), name, first, size)
@@ -136,13 +145,17 @@ class Names:
         """The term with its params replaced by their values, for where they shape the game."""
         require_only(term, node, what, "param")
         self.structural |= term.names("param")
-        return rewrite(
-            term, lambda part: part if not part.symbols else None if part.free else data(self.value(part, node, what))
-        )
+
+        def valued(part: Term) -> Term | None:
+            if not part.symbols:
+                return part
+            return None if part.free else data(self.value(part, node, what))
+
+        return rewrite(term, valued)
 
     def whole_numbers(self, term: Term, node: Node, what: str) -> np.ndarray:
         values = self.value(self.frozen(term, node, what), node, what)
-        wrong = ~(np.abs(values - np.rint(values)) <= 1e-9) | (np.abs(values) > 1e15)
+        wrong = ~is_whole(values) | (np.abs(values) > LARGEST_WHOLE)
         if wrong.any():
             raise node.error(f"{what} must be a whole number, but this is {values[wrong].flat[0]:g}")
         return np.rint(values).astype(int)
@@ -179,17 +192,18 @@ class Scope:
         """Which flagged entries of a term's value can matter, given the conditions that are known beforehand."""
         known = [part for part in self.conditions if part.is_known and not part.shape]
         free = tuple(sorted({index for part in (term, *known) for index in part.free}))
-        if (
-            not flagged.any()
-            or not known
-            or np.prod([index.size for index in free], dtype=float) > limits.TOTAL_ENTRIES
-        ):
+        if not flagged.any() or not known or math.prod(index.size for index in free) > limits.TOTAL_ENTRIES:
             return flagged
         holds = np.ones((1,) * len(free), bool)
         for condition in known:
             holds = holds & self.names.evaluator.aligned(condition, free)
         holds = np.asarray(holds.any(axis=tuple(axis for axis, index in enumerate(free) if index not in term.free)))
         return flagged & holds.reshape(holds.shape + (1,) * len(term.shape))
+
+
+def is_whole(values: np.ndarray) -> np.ndarray:
+    """Up to rounding, so that `n * 0.1 * 10` can be an index."""
+    return np.abs(values - np.rint(values)) <= 1e-9
 
 
 def require_only(term: Term, node: Node, what: str, *kinds: str) -> None:
@@ -221,18 +235,14 @@ def described(shape: Shape) -> str:
     if not shape:
         return "a scalar"
     lengths = "×".join(map(str, shape))
-    return (
-        f"a vector of length {lengths}"
-        if len(shape) == 1
-        else f"a {lengths} {'matrix' if len(shape) == 2 else 'array'}"
-    )
+    return {1: f"a vector of length {lengths}", 2: f"a {lengths} matrix"}.get(len(shape), f"a {lengths} array")
 
 
 def bind_arguments(call: Node, positional: list[Node], keywords: dict[str, Node], names: list[str]) -> dict[str, Node]:
     """Parameter name → the argument given for it."""
     function = call.children[0].text
     if len(positional) > len(names):
-        takes = f"{len(names)} argument{'s' * (len(names) != 1)}"
+        takes = counted(len(names), "argument")
         raise call.error(f"`{function}` takes {takes}, but is given {len(positional)}")
     bound = dict(zip(names, positional, strict=False))
     for name, value in keywords.items():

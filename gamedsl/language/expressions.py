@@ -95,11 +95,9 @@ def _check_constant(term: Term, node: Node, scope: Scope) -> None:
         raise node.error("this is too large to be a number", "Numbers end at 1e308. Rescale the game.")
 
 
-def unknown_name(node: Node, scope: Scope) -> Exception:
-    name, names = node.text, scope.names
-    if name in names.document.unread_names:
-        return Abandoned()
-    return node.error(f"`{shortened(name)}` is not defined", _remedy_for_unknown(name, scope))
+def unknown_name(node: Node, scope: Scope) -> GameError:
+    scope.names.abandon_if_unread(node)
+    return node.error(f"`{shortened(node.text)}` is not defined", _remedy_for_unknown(node.text, scope))
 
 
 def _remedy_for_unknown(name: str, scope: Scope) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamedsl.errors import shortened
 from gamedsl.language import expressions
-from gamedsl.language.context import Scope, described, require_only, require_room, tabulated
+from gamedsl.language.context import Scope, described, is_whole, require_only, require_room, tabulated
 from gamedsl.language.library import Call, reduction
 from gamedsl.language.syntax import Node
 from gamedsl.model.sums import LARGE_FAMILY, separated_sum
@@ -46,9 +46,12 @@ class Ends:
     def loop(self, name: str, scope: Scope) -> tuple[Index, list[Term]]:
         """An index over every value that the range can take, and the conditions under which it takes one."""
         index = scope.names.index(name, self.least, self.most - self.least + 1)
-        limits = [(self.first, variable(index))] * bool(self.first.free)
-        limits += [(variable(index), self.last)] * bool(self.last.free)
-        return index, [make("le", *pair) for pair in limits]
+        conditions = []
+        if self.first.free:
+            conditions.append(make("le", self.first, variable(index)))
+        if self.last.free:
+            conditions.append(make("le", variable(index), self.last))
+        return index, conditions
 
 
 def span(node: Node, scope: Scope) -> Term:
@@ -73,11 +76,10 @@ def subscript(node: Node, scope: Scope) -> Term:
 
 def _taken(array: Term, node: Node, items: list[Node], scope: Scope, axis: int = 0) -> Term:
     name = shortened(node.children[0].place.text)
+    if items and not array.shape:
+        raise node.error(f"`{name}` is a scalar, so it takes no index", "Write `*` to multiply.")
     if axis + len(items) > len(array.shape):
-        wanted = "no index" if not array.shape else f"at most {len(array.shape)}"
-        raise node.error(
-            f"`{name}` is {described(array.shape)}, so it takes {wanted}", "Write `*` to multiply." * (not array.shape)
-        )
+        raise node.error(f"`{name}` is {described(array.shape)}, so it takes at most {len(array.shape)}")
     for item in items:
         if item.kind == "whole":
             axis += 1
@@ -94,7 +96,7 @@ def _positions(term: Term, node: Node, scope: Scope, name: str, length: int) -> 
     else:
         term = extremes = scope.names.frozen(term, node, "an index")
     values = scope.names.value(extremes, node, "an index")
-    wrong = scope.counts(~(np.abs(values - np.rint(values)) <= 1e-9), extremes)
+    wrong = scope.counts(~is_whole(values), extremes)
     if wrong.any():
         raise node.error(f"an index must be a whole number, but this is {values[wrong][0]:g}")
     outside = scope.counts((values < 0.5) | (values > length + 0.5), extremes)
@@ -102,7 +104,8 @@ def _positions(term: Term, node: Node, scope: Scope, name: str, length: int) -> 
         first = tuple(map(int, np.argwhere(outside)[0])) if outside.any() else (0,) * values.ndim
         when = ", ".join(f"{index.name} = {index.first + at}" for index, at in zip(extremes.free, first, strict=False))
         remedy = f"Indices start at 1, and `{name}` has {length} along this axis."
-        raise node.error(f"index {values[first]:g} is out of range" + f" when {when}" * bool(when), remedy)
+        message = f"index {values[first]:g} is out of range"
+        raise node.error(f"{message} when {when}" if when else message, remedy)
     return term
 
 

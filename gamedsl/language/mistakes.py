@@ -150,7 +150,7 @@ def _after_operand(tokens: list[Token], at: int) -> tuple[str, str] | None:
     if tokens[at].type in STARTS_OPERAND or (token.isidentifier() and token not in RESERVED):
         if before in FUNCTIONS:
             return f"`{before}` needs brackets", f"Write `{before}({token})`."
-        is_listed = tokens[:at].count("[") > tokens[:at].count("]")
+        is_listed = sum((other == "[") - (other == "]") for other in tokens[:at]) > 0
         remedy = f"Write `*` to multiply: `{before}*{token}`." + (" Separate entries with commas." if is_listed else "")
         return f"an operator is missing between `{before}` and `{token}`", remedy
     if token == "=":

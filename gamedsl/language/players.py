@@ -89,14 +89,16 @@ class Cast:
         owns = reduce(lambda a, b: make("and", a, b), filters, make("eq", ONE, ONE))
         owns = tabulated(self.names.frozen(owns, node, "ownership"), (member, *indices) if member else indices)
         table = self.names.value(owns, node, "ownership").reshape(member.size if member else 1, -1)
-        for entry in np.flatnonzero(table.sum(axis=0) != 1)[:1]:
+        if (wrong := table.sum(axis=0) != 1).any():
+            entry = wrong.argmax()
             message = f"entry {entry + 1} of this action has {table[:, entry].sum()} owners"
             raise node.children[3].error(message, "Each entry must pass the filter for exactly one member.")
         return table.argmax(axis=0)
 
     def _check_bounds(self, node: Node, lower: Term, upper: Term, via: Node | None) -> None:
         low, high = (self.names.value(end, node, "a bound").ravel() for end in (lower, upper))
-        for entry in np.flatnonzero(~(low <= high) | (low == np.inf) | (high == -np.inf))[:1]:
+        if (empty := ~(low <= high) | (low == np.inf) | (high == -np.inf)).any():
+            entry = empty.argmax()
             message = f"no number lies between the lower bound {low[entry]:g} and the upper bound {high[entry]:g}"
             raise node.error(message, "Write the lower bound first.")
         if via and via.text != "logits":

@@ -9,7 +9,7 @@ import numpy as np
 
 from gamedsl.errors import listing, suggestion
 from gamedsl.language import expressions
-from gamedsl.language.context import Abandoned, Names, Scope, article, require_only
+from gamedsl.language.context import Names, Scope, article, require_only
 from gamedsl.language.operators import fitted
 from gamedsl.language.syntax import Node
 from gamedsl.model.game import Action, Role, Who
@@ -98,8 +98,7 @@ class Roster:
     def _role(self, name: Node) -> Role:
         if name.text in self.by_name:
             return self.by_name[name.text]
-        if name.text in self.names.document.unread_names:
-            raise Abandoned
+        self.names.abandon_if_unread(name)
         known = self.by_name
         other = self.names.definitions.get(name.text)
         message = (
@@ -110,8 +109,7 @@ class Roster:
     def action(self, name: Node) -> Action:
         if name.text in self.actions_by_name:
             return self.actions_by_name[name.text]
-        if name.text in self.names.document.unread_names:
-            raise Abandoned
+        self.names.abandon_if_unread(name)
         known = self.actions_by_name
         remedy = suggestion(name.text, known, f"The actions are {listing(known)}.")
         raise name.error(f"no action is named `{name.text or name.place.text}`", remedy)

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import Counter
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+@lru_cache(maxsize=8)  # each change of a param checks the game, and loads its data, again
 def read_table(text: str, column: str | None = None) -> np.ndarray:
     """The column with this heading, or else all the numbers: a matrix, or a vector if there is one row or column."""
     separator = _separator(text, column)
@@ -37,6 +39,7 @@ def read_table(text: str, column: str | None = None) -> np.ndarray:
     mark = _decimal_mark(body, rows, separator)
     numbers = (_number(cell, row.line, mark) for row in body for cell in row.cells)
     values = np.fromiter(numbers, float).reshape(len(body), -1)
+    values.flags.writeable = False
     return values.ravel() if 1 in values.shape else values
 
 

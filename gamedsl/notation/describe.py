@@ -177,7 +177,8 @@ class _Calculus:
             yield "r[x] is the effect on that cost of the reactions to x that its owner expects."
 
     def _condition(self, unknown: Unknown, gradient: sympy.Expr | None) -> Line:
-        letters = ["g", *"c" * bool(self.model.constraints), *"r" * self.foresees]
+        parts = {"g": True, "c": bool(self.model.constraints), "r": self.foresees}
+        letters = [letter for letter, is_present in parts.items() if is_present]
         plain = [f"{letter}[{text(unknown.entry)}]" for letter in letters]
         typeset = [f"{letter}_{{{latex(unknown.entry)}}}" for letter in letters]
         line = Line(" + ".join(plain), " + ".join(typeset))
@@ -185,13 +186,17 @@ class _Calculus:
             formula = Line(f"{plain[0]} = {text(gradient)}", f"{typeset[0]} = {latex(gradient)}")
             both = Line(f"{formula.text},   {line.text}", rf"{formula.latex}, \qquad {line.latex}")
             line = both if len(letters) > 1 else formula
-        lower, upper = (bool(np.isfinite(bound[unknown.action.part]).any()) for bound in self.bounds)
-        demand = ", or ".join(["is 0", *["more at a lower bound"] * lower, *["less at an upper bound"] * upper])
-        if unknown.action.simplex:
-            demand = "is least, and equal, on the entries above 0"
+        demand = self._demand(unknown.action)
         if demand == "is 0":
             return Line(f"{line.text} = 0", f"{line.latex} = 0")
         return Line(f"{line.text}   {demand}", rf"{line.latex} \quad {words(demand)}")
+
+    def _demand(self, action: Action) -> str:
+        """What the first-order condition asks of the slope."""
+        if action.simplex:
+            return "is least, and equal, on the entries above 0"
+        ends = zip(self.bounds, ("more at a lower bound", "less at an upper bound"), strict=True)
+        return ", or ".join(["is 0", *(said for bound, said in ends if np.isfinite(bound[action.part]).any())])
 
     def _jacobian_row(self, row: Unknown, gradient: sympy.Expr | None, columns: list[Unknown]) -> Iterator[Line]:
         entries = [self._jacobian_entry(row, gradient, column) for column in columns]

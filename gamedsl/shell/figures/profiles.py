@@ -1,6 +1,6 @@
 """Points with too many actions for a plane: each as bars or a line across its entries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from gamedsl.results import Outcome
 from gamedsl.shell.figures import canvas
 from gamedsl.shell.views import points, text, verdicts
 
-MOST_PANELS = 6
+MOST_PANELS, MOST_OBJECTIVE_PANELS = 6, 2
 MOST_LINES = 8
 MOST_NAMED_TICKS = 12
 MOST_MARKED_ENTRIES = 40
@@ -24,18 +24,20 @@ Panel = tuple[str, list[str], np.ndarray]  # the axis label, the entries' names,
 def panels(model: Model, outcomes: Sequence[Outcome]) -> list[Panel]:
     """One for each array of actions or objectives; the single actions share one, and so do the single objectives."""
     measured = points.quantities(model, outcomes[:MOST_LINES])
-    split, end = len(model.actions), len(model.actions) + len(model.roles)
-    found: list[list[Panel]] = []
-    for word, group in (("action", measured[:split]), ("objective", measured[split:end])):
-        singles = [quantity for quantity in group if quantity.values.ndim == 1]
-        kinds = " or ".join(dict.fromkeys(quantity.kind or word for quantity in singles))
-        values = np.array([quantity.values for quantity in singles]).T
-        found.append([(kinds, [quantity.name for quantity in singles], values)] if singles else [])
-        for quantity in (quantity for quantity in group if quantity not in singles):
-            names = [label for label, _ in quantity.entries()] if quantity.values[0].size <= MOST_NAMED_TICKS else []
+    actions = [*_panels_of([each for each in measured if each.group == "actions"])]
+    objectives = [*_panels_of([each for each in measured if each.group == "objectives"])][:MOST_OBJECTIVE_PANELS]
+    return actions[: MOST_PANELS - len(objectives)] + objectives
+
+
+def _panels_of(measured: Sequence[points.Quantity]) -> Iterator[Panel]:
+    if singles := [quantity for quantity in measured if quantity.values.ndim == 1]:
+        kinds = " or ".join(dict.fromkeys(quantity.kind or "action" for quantity in singles))
+        yield kinds, [quantity.name for quantity in singles], np.array([quantity.values for quantity in singles]).T
+    for quantity in measured:
+        if quantity.values.ndim > 1:
             flat = quantity.values.reshape(len(quantity.values), -1)
-            found[-1].append((quantity.kind or quantity.name, names or [quantity.name], flat))
-    return [*found[0][: MOST_PANELS - len(found[1][:2])], *found[1][:2]]
+            names = [label for label, _ in quantity.entries()] if flat.shape[1] <= MOST_NAMED_TICKS else [quantity.name]
+            yield quantity.kind or quantity.name, names, flat
 
 
 def draw(all_axes: Sequence[Axes], model: Model, outcomes: Sequence[Any], shown: Sequence[Panel]) -> None:
@@ -49,7 +51,7 @@ def draw(all_axes: Sequence[Axes], model: Model, outcomes: Sequence[Any], shown:
         axes.set_ylabel(label)
         if is_named:
             is_crowded = sum(map(len, names)) > ROOM_FOR_NAMES
-            axes.set_xticks(places, names, rotation=45 * is_crowded, ha="right" if is_crowded else "center")
+            axes.set_xticks(places, names, rotation=45 if is_crowded else 0, ha="right" if is_crowded else "center")
             axes.set_xlim(0.5, len(places) + 0.5)
         else:
             axes.set_xlabel(f"entry of {names[0]}" if len(names) == 1 else "in the order of the file")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gamedsl.errors import GameError, listing
+from gamedsl.errors import GameError, counted, listing
 from gamedsl.results import Outcome
 from gamedsl.shell.figures import canvas
 from gamedsl.shell.figures.plane import Plane
@@ -64,12 +64,10 @@ def draw(
 def _default_parts(runs: "Runs") -> list[str]:
     size, first = runs.model.size, runs.by_rule[0]
     has_paths = Plane.of(runs.model, first.starts[:1]).is_exact or (size > 1 and len(runs) > 1)
-    parts = (
-        ["basins"]
-        if len(first.steps) >= LEAST_STARTS_FOR_BASINS
-        else ["paths" if has_paths else "actions", "objectives"]
-    )
-    return parts + ["angle", "norm"] * bool(first.path)
+    parts = ["paths" if has_paths else "actions", "objectives"]
+    if len(first.steps) >= LEAST_STARTS_FOR_BASINS:
+        parts = ["basins"]
+    return [*parts, "angle", "norm"] if first.path else parts
 
 
 def _traced(runs: "Runs") -> list[tuple[Any, dict[str, Any]]]:
@@ -164,7 +162,7 @@ def _basins(runs: "Runs", batch: "RuleRuns", window: Any, axes: Axes) -> None:
     size = np.clip(110 / np.sqrt(min(len(batch.steps), MOST_DOTS)), 1.5, 6)
     for (group, number), colour, marker in zip(shown.items(), (*canvas.COLOURS, "black"), canvas.MARKERS, strict=False):
         look: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": ""}
-        label = f"{number}: {group.status}, {text.counted(len(group.members), 'start')}"
+        label = f"{number}: {group.status}, {counted(len(group.members), 'start')}"
         dots = places[:, group.members[group.members < MOST_DOTS]]
         axes.plot(*dots, **look, markersize=size, markeredgewidth=0, alpha=0.75, label=label, rasterized=True)
         if group.alike:

@@ -22,7 +22,8 @@ def draw(spectrum: "Spectrum", figure: Any) -> None:
     for number, (axes, point) in enumerate(zip(canvas.panels(figure, len(shown), (3.3, 2.8)), shown, strict=True), 1):
         _panel(axes, point)
         where = f"{text.assigned(point.actions, 3)}: " if spectrum.model.size <= 2 else ""
-        axes.set_title(f"{number}. " * (len(shown) > 1) + where + point.stability + ", partial" * point.partial)
+        title = f"{where}{point.stability}, partial" if point.partial else where + point.stability
+        axes.set_title(f"{number}. {title}" if len(shown) > 1 else title)
     canvas.legend(figure)
 
 

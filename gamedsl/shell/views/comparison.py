@@ -59,7 +59,7 @@ def _pair_table(before: "Solution", after: "Solution", pair: Pair) -> Renderable
     labels = list(found[0] | found[1])[: text.MOST_ROWS]
     old, new = (np.array([values.get(label, np.nan) for label in labels]) for values in found)
     change = np.where(np.isclose(new, old, rtol=1e-9, atol=0), 0.0, new - old)
-    changes = ["+" * bool(step > 0) + text.number(step) for step in text.denoised(change)]
+    changes = [f"+{text.number(step)}" if step > 0 else text.number(step) for step in text.denoised(change)]
     columns = [Column("", ["verdict", *labels], False)]
     for word, number, (model, point), values in zip(("before", "after"), pair, sides, (old, new), strict=True):
         verdict = verdicts.label(model, point) if point else "none"
@@ -72,7 +72,7 @@ def _pair_table(before: "Solution", after: "Solution", pair: Pair) -> Renderable
 def _entries(model: Model, point: "Point") -> Iterator[tuple[str, float]]:
     for quantity in points.quantities(model, [point]):
         if quantity.values.size <= MOST_ENTRIES:
-            yield from ((f"{quantity.kind} {label}".strip(), value[0]) for label, value in quantity.entries())
+            yield from ((quantity.phrase(label), value[0]) for label, value in quantity.entries())
         else:
-            name = f"{quantity.kind} {quantity.name}".strip()
+            name = quantity.phrase(quantity.name)
             yield from ((f"{word} {name}", summary(quantity.values)) for word, summary in points.SUMMARIES.items())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 from rich.text import Text
 
-from gamedsl.errors import printable
+from gamedsl.errors import counted, printable
 from gamedsl.shell.lexer import GameLexer
 from gamedsl.shell.terminal import Terminal
 from gamedsl.shell.views import text
@@ -28,8 +28,9 @@ CONCEPTS = {
 
 def summary(game: "Game") -> str:
     model = game.model
-    sizes = [text.counted(model.player_count, "player"), text.counted(model.size, "unknown")]
-    sizes += [text.counted(len(model.constraints), "constraint")] * bool(model.constraints)
+    sizes = [counted(model.player_count, "player"), counted(model.size, "unknown")]
+    if model.constraints:
+        sizes.append(counted(len(model.constraints), "constraint"))
     return f"{game.title}: a {CONCEPTS[model.concept]} game with {text.joined(sizes)}."
 
 

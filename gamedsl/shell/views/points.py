@@ -8,6 +8,7 @@ import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.model.game import Model, Role, entry_labels
 from gamedsl.results import Outcome
 from gamedsl.shell.views import text, verdicts
@@ -26,6 +27,7 @@ SUMMARIES: dict[str, Any] = {"least": np.min, "mean": np.mean, "most": np.max}
 class Quantity:
     """An action, an objective or a report, with its value at each of some points."""
 
+    group: str  # "actions", "objectives" or "reports"
     kind: str  # "", "cost", "payoff" or "objective"
     name: str
     values: np.ndarray
@@ -33,6 +35,9 @@ class Quantity:
 
     def heading(self, label: str) -> str:
         return f"{self.kind}\n{label}".strip()
+
+    def phrase(self, label: str) -> str:
+        return f"{self.kind} {label}".strip()
 
     def entries(self) -> Iterator[tuple[str, np.ndarray]]:
         flat = self.values.reshape(len(self.values), -1)
@@ -63,7 +68,7 @@ def objective_kind(model: Model, role: Role) -> str:
 def quantities(model: Model, outcomes: Sequence[Outcome], errors: Sequence[Outcome] = ()) -> list[Quantity]:
     def quantity(kind: str, group: str, name: str) -> Quantity:
         values = _gathered(outcomes, group, name)
-        return Quantity(kind, name, values, _gathered(errors, group, name) if errors else np.zeros(values.shape))
+        return Quantity(group, kind, name, values, _gathered(errors, group, name) if errors else np.zeros(values.shape))
 
     return [
         *(quantity("", "actions", action.name) for action in model.actions),
@@ -149,7 +154,7 @@ def values(model: Model, outcome: Outcome, facts: Sequence[tuple[str, str]] = ()
             left = [quantity for quantity in left if quantity not in own]
             yield _members(role, own)
             yield Text()
-    listed = [(f"{quantity.kind} {quantity.name}".strip(), _in_full(quantity.values)) for quantity in left]
+    listed = [(quantity.phrase(quantity.name), _in_full(quantity.values)) for quantity in left]
     yield text.pairs([*listed[: text.MOST_ROWS * 2], *facts])
     yield from text.left_out(len(listed), "value", shown=text.MOST_ROWS * 2)
 
@@ -202,7 +207,7 @@ def _multipliers(model: Model, point: Any) -> list[tuple[str, str]]:
     )
     said = [("multiplier", f"{_in_full(np.asarray(price))}  for {constraint.text}") for constraint, price in shown]
     if others := len(priced) - len(shown):
-        said.append(("note", f"--json has the multipliers of {text.counted(others, 'more constraint')}"))
+        said.append(("note", f"--json has the multipliers of {counted(others, 'more constraint')}"))
     return said
 
 
@@ -219,9 +224,8 @@ def remarks(model: Model, point: Any) -> list[tuple[str, str]]:
         said.append(
             ("error", ", ".join(f"about {text.number(size, 1)} in the {group}" for group, size in errors.items()))
         )
-    notes = [
-        *["one of a continuum of such points"] * (not point.isolated),
-        *["it lies on a kink, a jump or the edge of a function's domain"] * point.on_kink,
-        *point.notes,
-    ]
-    return said + [("note", note) for note in notes]
+    if not point.isolated:
+        said.append(("note", "one of a continuum of such points"))
+    if point.on_kink:
+        said.append(("note", "it lies on a kink, a jump or the edge of a function's domain"))
+    return said + [("note", note) for note in point.notes]

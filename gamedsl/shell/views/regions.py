@@ -10,6 +10,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.shell.views import text
 from gamedsl.shell.views.chart import COLOURS
 
@@ -53,7 +54,7 @@ def overview(regions: Regions, width: int) -> Iterator[RenderableType]:
     yield Text()
     counts = np.bincount(regions.codes.ravel()).tolist()
     yield text.pairs(
-        (_letter(regions, code), f"{name} ({text.counted(counts[code], 'sample')})")
+        (_letter(regions, code), f"{name} ({counted(counts[code], 'sample')})")
         for code, name in enumerate(regions.names)
     )
 

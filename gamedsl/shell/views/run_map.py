@@ -7,6 +7,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.shell.views import text
 from gamedsl.shell.views.regions import Regions, overview
 
@@ -23,11 +24,11 @@ def regions(runs: "RunMap", rule: int) -> Regions:
 
 def _kind(*occurs: bool) -> str:
     endings = [ending for ending, does in zip(ENDINGS.values(), occurs, strict=True) if does]
-    return " or ".join(endings) + ", by the start" * (len(endings) > 1)
+    return f"{' or '.join(endings)}, by the start" if len(endings) > 1 else endings[0]
 
 
 def table(runs: "RunMap", width: int) -> Iterator[RenderableType]:
-    starts = text.counted(runs.status.shape[-1], "start")
+    starts = counted(runs.status.shape[-1], "start")
     yield text.heading(runs.model.title, f"learning over {text.joined(runs.grid.labels)}, from {starts}", width)
     for number, rule in enumerate(runs.rules):
         yield Text()

@@ -7,6 +7,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.model.game import Model
 from gamedsl.results import Outcome, outcomes
 from gamedsl.shell.views import points, text
@@ -39,9 +40,10 @@ def numbered(runs: "Runs") -> list[Outcome]:
 
 def table(runs: "Runs", width: int) -> Iterator[RenderableType]:
     starts = len(runs.by_rule[0].steps)
-    rules = runs.by_rule[0].rule if len(runs.by_rule) == 1 else text.counted(len(runs.by_rule), "rule")
+    rules = runs.by_rule[0].rule if len(runs.by_rule) == 1 else counted(len(runs.by_rule), "rule")
+    learning = "learning" if rules == "file" else f"learning by {rules}"
     origin = text.assigned(runs.model.unflatten(runs.by_rule[0].starts[0]), 4) if starts == 1 else f"{starts:,} starts"
-    yield text.heading(runs.model.title, f"learning{f' by {rules}' * (rules != 'file')} from {origin}", width)
+    yield text.heading(runs.model.title, f"{learning} from {origin}", width)
     yield Text()
     yield from _endings(runs, starts, width)
     yield Text()
@@ -55,17 +57,18 @@ def _endings(runs: "Runs", starts: int, width: int) -> Iterator[RenderableType]:
         names = [batch.rule if (k == 0 or batch is not batches[k - 1]) else "" for k, batch in enumerate(batches)]
         before.append(Column("rule", names, False))
     before.append(Column("status", [Text(group.status, STYLES[group.status]) for group in shown], False))
-    before += [Column("starts", [f"{len(group.members):,}" for group in shown])] * (starts > 1)
+    if starts > 1:
+        before.append(Column("starts", [f"{len(group.members):,}" for group in shown]))
     before.append(Column("steps", [f"{group.steps:,.0f}" for group in shown]))
     means, errors = zip(*map(_shown, batches, shown), strict=True)
     tables, is_full = points.rows(runs.model, means, before, [], width, errors)
     if len(runs) == 1 and (len(tables) > 1 or not is_full or any(role.index for role in runs.model.roles)):
-        ending = f"{shown[0].status} after {text.counted(int(shown[0].steps), 'step')}"
+        ending = f"{shown[0].status} after {counted(int(shown[0].steps), 'step')}"
         yield points.detail(runs.model, ending, means[0])
         return
     yield from tables
     if others := len(runs) - sum(len(group.members) for group in shown):
-        yield text.words(f"{text.counted(others, 'more run')} ended in smaller groups; --json has them all.", "dim")
+        yield text.words(f"{counted(others, 'more run')} ended in smaller groups; --json has them all.", "dim")
     if any(len(group.members) > 1 for group in shown):
         yield text.words("Each row has its starts' median steps and mean values, ± any standard error.", "dim")
 
@@ -89,9 +92,9 @@ def _rates(runs: "Runs") -> Iterator[str]:
         if batch.rates is not None:
             rate = text.assigned(batch.rate, 3) if isinstance(batch.rate, dict) else text.number(batch.rate, 3)
             rate = "as the file schedules it" if np.isnan(batch.rates).any() else rate
-            sharing.setdefault(rate + " (chosen automatically)" * batch.rate_chosen, []).append(batch.rule)
+            sharing.setdefault(f"{rate} (chosen automatically)" if batch.rate_chosen else rate, []).append(batch.rule)
     for rate, rules in sharing.items():
-        yield f"Rate{f' of {text.joined(rules)}' * (len(rules) < len(runs.by_rule))}: {rate}."
+        yield f"Rate of {text.joined(rules)}: {rate}." if len(rules) < len(runs.by_rule) else f"Rate: {rate}."
 
 
 def _path_angles(runs: "Runs") -> Iterator[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.model.game import Model
 from gamedsl.shell.views import formulas, points, text, verdicts
 from gamedsl.shell.views.chart import Chart, Series
@@ -42,11 +43,11 @@ def finding(solution: "Solution") -> str:
     sought = verdicts.name(model, "equilibrium")
     found = verdicts.tally(model, kinds["equilibrium"], kinds["local"], len(solution.points))
     if not solution.equilibria:
-        pure = "pure " * (solution.concept == "nash" and not model.simplices)
+        pure = "pure " if solution.concept == "nash" and not model.simplices else ""
         lack = f"there is no {pure}{sought}" if solution.none_exists else f"no {sought} found"
         return f"{lack}; {found}" if found else lack
     if not any(point.isolated for point in solution.equilibria):
-        return f"a continuum of {verdicts.plural(sought)}, shown by {text.counted(len(solution.equilibria), 'point')}"
+        return f"a continuum of {verdicts.plural(sought)}, shown by {counted(len(solution.equilibria), 'point')}"
     return found
 
 
@@ -59,9 +60,9 @@ def _points(solution: "Solution", width: int) -> Iterator[RenderableType]:
     tables, is_full = points.rows(model, shown, before, after, width)
     is_lone_family = len(shown) == 1 and any(role.index for role in model.roles)
     if len(shown) <= MOST_IN_FULL and (len(tables) > 1 or not is_full or is_lone_family):
-        for number, point in enumerate(shown, 1):
-            yield from [Text()] * (number > 1)
-            yield points.detail(model, f"point {number}", point)
+        yield from text.spaced(
+            [points.detail(model, f"point {number}", point)] for number, point in enumerate(shown, 1)
+        )
         return
     yield from tables
     yield from text.left_out(len(solution.points), "point")
@@ -120,7 +121,8 @@ def _proofs(solution: "Solution") -> Iterator[str]:
     for is_proved in (True, False):
         numbers = [k for k, point in enumerate(solution.equilibria, 1) if point.proved == is_proved]
         if numbers:
-            where = f" at point{'s' * (len(numbers) > 1)} {_spans(numbers)}" * (len(solution.points) > 1)
+            noun = "points" if len(numbers) > 1 else "point"
+            where = f" at {noun} {_spans(numbers)}" if len(solution.points) > 1 else ""
             yield (
                 f"Proved: no player can gain by changing its own action{where}."
                 if is_proved
@@ -131,7 +133,7 @@ def _proofs(solution: "Solution") -> Iterator[str]:
 def _coverage(solution: "Solution") -> Iterator[str]:
     coverage = solution.coverage
     yield f"Searched: {region(coverage.region)}."
-    other = "other " * bool(solution.points)
+    other = "other " if solution.points else ""
     if coverage.complete:
         where = "anywhere" if coverage.everywhere else "in this region"
         how = f" ({coverage.method})" if coverage.method else ""
@@ -139,7 +141,7 @@ def _coverage(solution: "Solution") -> Iterator[str]:
     else:
         yield f"Not proved: the search may have missed {other}points."
     if coverage.undecided:
-        yield f"Undecided: {text.counted(coverage.undecided, 'region')}{':' if coverage.boxes else '.'}"
+        yield f"Undecided: {counted(coverage.undecided, 'region')}{':' if coverage.boxes else '.'}"
     for box in coverage.boxes[:MOST_REGIONS]:
         lower, upper = map(solution.model.unflatten, box)
         yield "  " + region({name: (lower[name], upper[name]) for name in lower})

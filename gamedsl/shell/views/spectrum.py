@@ -7,6 +7,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.model.game import Model
 from gamedsl.results import Outcome
 from gamedsl.shell.views import points, text, verdicts
@@ -27,7 +28,7 @@ def numbered(spectrum: "Spectrum") -> list[Outcome]:
 def table(spectrum: "Spectrum", width: int) -> Iterator[RenderableType]:
     count = len(spectrum.points)
     yield text.heading(
-        spectrum.model.title, f"the spectrum of {text.rule(spectrum.rule)} at {text.counted(count, 'point')}", width
+        spectrum.model.title, f"the spectrum of {text.rule(spectrum.rule)} at {counted(count, 'point')}", width
     )
     yield from map(text.words, spectrum.summary)
     listed = list(enumerate(spectrum.points, 1))
@@ -43,15 +44,14 @@ def table(spectrum: "Spectrum", width: int) -> Iterator[RenderableType]:
 
 
 def _in_full(model: Model, number: int, point: "PointSpectrum") -> Iterator[RenderableType]:
-    title = Text(f"Point {number}: ", "bold")
-    yield (
-        title
-        + text.words(text.assigned(point.actions))
-        + (Text(", ") + verdicts.label(model, point) if point.verdict else "")
-    )
-    facts = [("eigenvalues", text.eigenvalues(point.eigenvalues) + " (partial: the extreme ones)" * point.partial)]
-    hessians = [f"{name}: {text.brief(values.squeeze(), 4)}" for name, values in point.hessians.items()]
-    facts += [("own Hessians", text.some(hessians, separator="; "))] * bool(hessians)
+    title = Text.assemble((f"Point {number}: ", "bold"), text.words(text.assigned(point.actions)))
+    if point.verdict:
+        title.append(", ").append(verdicts.label(model, point))
+    yield title
+    eigenvalues = text.eigenvalues(point.eigenvalues)
+    facts = [("eigenvalues", f"{eigenvalues} (partial: the extreme ones)" if point.partial else eigenvalues)]
+    if hessians := [f"{name}: {text.brief(values.squeeze(), 4)}" for name, values in point.hessians.items()]:
+        facts.append(("own Hessians", text.some(hessians, separator="; ")))
     measures = {"max_rate": point.max_rate, "tau_star": point.tau_star, "rotation": point.rotation}
     known = [f"{name} {text.number(value, 4)}" for name, value in measures.items() if value is not None]
     facts.append(("stability", ", ".join([point.stability, *known])))
@@ -84,5 +84,5 @@ def sketch(spectrum: "Spectrum") -> Iterator[RenderableType]:
         label, mark = ("", str(number)) if len(shown) > 1 else ("eigenvalue", "x")
         series.append(Series(label, np.real(point.eigenvalues), np.imag(point.eigenvalues), False, mark))
     if any(len(point.eigenvalues) for point in shown):
-        by_number = ", by point" * (len(shown) > 1)
+        by_number = ", by point" if len(shown) > 1 else ""
         yield Chart(f"Eigenvalues in the complex plane{by_number}; the right half attracts", series)

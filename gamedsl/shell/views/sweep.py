@@ -9,6 +9,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.model.game import Model
 from gamedsl.shell.views import points, text, verdicts
 from gamedsl.shell.views.chart import Chart, Series
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from gamedsl.sweep.results import Branch, Sample, Sweep
 
 MOST_SAMPLES = 11
+MOST_PLACED_UNKNOWNS = 4  # with more, an event's line leaves out the actions
 MOST_SKETCHED_SAMPLES = 64
 MOST_SKETCHED_ENTRIES = 12
 EVENTS = {"fold": "fold", "hopf": "Hopf point", "branch": "branch point", "bound": "bound"}
@@ -33,13 +35,13 @@ def regions(sweep: "Sweep") -> Regions:
 def _kind(model: Model, equilibria: int, local: int, total: int, stable: int) -> str:
     if not total:
         return "no point found"
-    attract = "none attracts" if not stable else f"{stable} attract{'s' * (stable == 1)}"
+    attract = counted(stable, "attracts", "attract") if stable else "none attracts"
     alone = "attracts" if stable else "does not attract"
     return f"{verdicts.tally(model, equilibria, local, total)}; {attract if total > 1 else alone}"
 
 
 def table(sweep: "Sweep", width: int) -> Iterator[RenderableType]:
-    spans = [f"{text.counted(len(axis.values), 'value')} of {axis.label}" for axis in sweep.grid.axes]
+    spans = [f"{counted(len(axis.values), 'value')} of {axis.label}" for axis in sweep.grid.axes]
     yield text.heading(sweep.model.title, " by ".join(spans), width)
     yield Text()
     yield from overview(regions(sweep), width)
@@ -60,8 +62,9 @@ def table(sweep: "Sweep", width: int) -> Iterator[RenderableType]:
 def _events(sweep: "Sweep") -> RenderableType:
     events = sweep.events[: text.MOST_ROWS]
     where = [Column(label, [text.number(event.params[label], 6) for event in events]) for label in sweep.grid.labels]
-    is_small = sweep.model.size <= 4
-    said = [event.description + f", at {text.assigned(event.actions, 4)}" * is_small for event in events]
+    said = [event.description for event in events]
+    if sweep.model.size <= MOST_PLACED_UNKNOWNS:
+        said = [f"{event.description}, at {text.assigned(event.actions, 4)}" for event in events]
     return text.grid(
         [*where, Column("event", [EVENTS[event.kind] for event in events], False), Column("", said, False)]
     )
@@ -70,7 +73,7 @@ def _events(sweep: "Sweep") -> RenderableType:
 def spread_samples(sweep: "Sweep", most: int) -> list["Sample"]:
     """At most so many values of each param, evenly spread, in the order of the grid."""
     places = np.ix_(*(text.evenly(length, most) for length in sweep.grid.shape))
-    return [sweep.samples[cell] for cell in np.ravel_multi_index(places, sweep.grid.shape).ravel()]
+    return [sweep.samples[cell] for cell in np.ravel_multi_index(places, sweep.grid.shape).ravel().tolist()]
 
 
 def _best_points(sweep: "Sweep") -> list[tuple["Sample", Any]]:

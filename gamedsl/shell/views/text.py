@@ -3,7 +3,7 @@
 import itertools
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +14,17 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from gamedsl.errors import printable, shortened
+from gamedsl.errors import counted, printable, shortened
 
 DIGITS = 5
 ROUNDING_NOISE = 1e-12
 RUNAWAY = 1e6  # larger values may be those of a run that diverged, and must not make their neighbours look like noise
 MOST_ROWS = 30
+MOST_TITLE_LINES = 3
 LISTED_ENTRIES = 6
 PRINTED_ENTRIES = 200
 GAP = 2
+NO_NUMBER = "–"
 Cell = str | Text
 
 
@@ -39,7 +41,7 @@ class Column:
 
 def number(value: Any, digits: int = DIGITS) -> str:
     if value is None or math.isnan(value):
-        return "–"
+        return NO_NUMBER
     if 10**digits <= abs(value) + 0.5 < 1e9:
         return f"{value:.0f}"
     return f"{value + 0.0:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
@@ -81,14 +83,16 @@ def brief(values: Any, digits: int = DIGITS, most: int = LISTED_ENTRIES) -> str:
     if values.size <= most:
         return "[" + ", ".join(brief(row, digits, most) for row in values) + "]"
     low, high = number(values.min(), digits), number(values.max(), digits)
-    return low if low == high == "–" else f"all {low}" if low == high else f"{low} … {high}"
+    if low != high:
+        return f"{low} … {high}"
+    return low if low == NO_NUMBER else f"all {low}"
 
 
 def array(values: np.ndarray) -> Text:
     """With as many digits and entries as someone who asked for this very value would want."""
     formats: Any = {
         "bool": lambda value: str(value).lower(),
-        "float_kind": lambda value: number(value, 10).replace("–", "nan"),
+        "float_kind": lambda value: number(value, 10).replace(NO_NUMBER, "nan"),
     }
     return Text(np.array2string(values, sys.maxsize, separator=", ", formatter=formats, threshold=PRINTED_ENTRIES))
 
@@ -100,7 +104,7 @@ def assigned(values: Mapping[str, Any], digits: int = DIGITS) -> str:
 def some(items: Iterable[str], most: int = LISTED_ENTRIES, separator: str = ", ") -> str:
     """The first few, and an ellipsis for any others."""
     shown = list(itertools.islice(items, most + 1))
-    return separator.join(shown[:most] + ["…"] * (len(shown) > most))
+    return separator.join([*shown[:most], "…"] if len(shown) > most else shown)
 
 
 def eigenvalue(value: complex, digits: int = 4, sign: str = "") -> str:
@@ -129,10 +133,6 @@ def evenly(count: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def rule(name: str) -> str:
     return "the game's own rule" if name == "file" else name
 
@@ -150,12 +150,20 @@ def heading(title: str, finding: str, width: int) -> Text:
     """On one line if they fit."""
     if title and cell_len(title + finding) + 2 <= width:
         return words(f"{title}: {finding}", "bold")
-    lines = [shortened(title, 3 * width)] * bool(title) + [capitalised(finding)]
-    return Text("\n").join(words(line, "bold") for line in lines)
+    lines = shortened(title, MOST_TITLE_LINES * width), capitalised(finding)
+    return Text("\n").join(words(line, "bold") for line in lines if line)
 
 
 def capitalised(sentence: str) -> str:
     return sentence[:1].upper() + sentence[1:]
+
+
+def spaced(blocks: Iterable[Iterable[Any]]) -> Iterator[Any]:
+    """The parts of each block, with an empty line between blocks."""
+    for number, block in enumerate(blocks):
+        if number:
+            yield Text()
+        yield from block
 
 
 def indented(renderable: Any) -> Padding:

@@ -8,6 +8,7 @@ from rich import tree as rich_tree
 from rich.console import RenderableType
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.results import Outcome
 from gamedsl.shell.views import points, text, verdicts
 from gamedsl.shell.views.text import Column
@@ -26,15 +27,17 @@ def numbered(tree: "Tree") -> list[Outcome]:
 
 def leaf_number(tree: "Tree", ride: "Ride") -> int | None:
     """The row of the table that the ride led to."""
-    return None if ride.reached is None else 1 + ride.reached + len(tree.solutions) * (ride.status == "cycle")
+    if ride.reached is None:
+        return None
+    rows_above = len(tree.solutions) if ride.status == "cycle" else 0
+    return rows_above + ride.reached + 1
 
 
 def table(tree: "Tree", width: int) -> Iterator[RenderableType]:
-    found = [
-        text.counted(len(tree.solutions), "solution"),
-        *[text.counted(len(tree.cycles), "cycle")] * bool(tree.cycles),
-    ]
-    yield text.heading(tree.model.title, f"{text.joined(found)} from {text.counted(len(tree.rides), 'ride')}", width)
+    found = counted(len(tree.solutions), "solution")
+    if tree.cycles:
+        found += f" and {counted(len(tree.cycles), 'cycle')}"
+    yield text.heading(tree.model.title, f"{found} from {counted(len(tree.rides), 'ride')}", width)
     yield Text()
     leaves = (*tree.solutions, *tree.cycles)[: text.MOST_ROWS]
     first_paths = {ride.number for leaf in leaves for ride in leaf.path}
@@ -44,7 +47,7 @@ def table(tree: "Tree", width: int) -> Iterator[RenderableType]:
         _grow(root, tree, start, None, first_paths)
         yield root
     if len(tree.starts) > len(starts):
-        yield text.words(f"{text.counted(len(tree.starts) - len(starts), 'more start')} led to nothing new.", "dim")
+        yield text.words(f"{counted(len(tree.starts) - len(starts), 'more start')} led to nothing new.", "dim")
     if leaves:
         labels = [
             verdicts.label(tree.model, leaf.judged) if leaf in tree.solutions else Text("cycle") for leaf in leaves
@@ -71,7 +74,7 @@ def _grow(node: rich_tree.Tree, tree: "Tree", start: int, parent: int | None, fi
         node.add(_described(tree, others[0]), style="dim")
     elif others:
         numbers = sorted({number for ride in others if (number := leaf_number(tree, ride))})
-        ends = [text.some(f"#{number}" for number in numbers)] * bool(numbers)
+        ends = [text.some(f"#{number}" for number in numbers)] if numbers else []
         ends += dict.fromkeys(ENDS[ride.status] for ride in others if ride.reached is None)
         node.add(Text(f"{len(others)} more rides → {'; '.join(ends)}", "dim"))
 

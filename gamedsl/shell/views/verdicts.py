@@ -4,6 +4,7 @@ from typing import Any
 
 from rich.text import Text
 
+from gamedsl.errors import counted
 from gamedsl.model.game import Model
 from gamedsl.shell.views import text
 
@@ -37,9 +38,12 @@ def name(model: Model, verdict: str, stability: str = "") -> str:
 def tally(model: Model, equilibria: int, local: int, total: int) -> str:
     """How many points there are of each kind."""
     sought, others = name(model, "equilibrium"), total - equilibria - local
-    said = [text.counted(equilibria, sought, plural(sought))] * bool(equilibria)
-    said += [f"{local:,} {name(model, 'local')}"] * bool(local)
-    return ", ".join(said + [text.counted(others, "other point" if said else "stationary point")] * bool(others))
+    said = [
+        (equilibria, counted(equilibria, sought, plural(sought))),
+        (local, f"{local:,} {name(model, 'local')}"),
+        (others, counted(others, "other point" if equilibria or local else "stationary point")),
+    ]
+    return ", ".join(words for count, words in said if count)
 
 
 def plural(said: str) -> str:
@@ -59,5 +63,7 @@ def meaning(model: Model, verdict: str) -> str:
 
 
 def deviation(move: Any) -> str:
-    gain = "without limit, already " * move.unbounded + text.number(move.gain, 4)
+    gain = text.number(move.gain, 4)
+    if move.unbounded:
+        gain = f"without limit, already {gain}"
     return f"{move.player} gains {gain} by moving to {text.assigned(move.actions, 4)}"
