@@ -104,10 +104,16 @@ def _column(rows: list[Row], heading: str) -> list[Row]:
 
 
 def _header_position(rows: list[Row], heading: str) -> int:
-    """A title may be the same word as the heading. Of the first two rows that hold it, the fuller is the header."""
+    """A title may be the same word as the heading. The next row that holds it is then fuller, or has no data above."""
     top = rows[:SAMPLED_LINES]
-    if candidates := [at for at, row in enumerate(top) if _holds(row, heading)]:
-        return max(reversed(candidates[:2]), key=lambda at: _filled(rows[at]) if at + 1 < len(rows) else 0)
+    match [at for at, row in enumerate(top) if _holds(row, heading)]:
+        case [first, second, *_] if second + 1 < len(rows):
+            has_data_between = any(is_numeral(cell) for row in top[first + 1 : second] for cell in row.cells)
+            is_title = _filled(top[first]) < _filled(top[second])
+            is_repeated = _filled(top[first]) == _filled(top[second]) and not has_data_between
+            return second if is_title or is_repeated else first
+        case [first, *_]:
+            return first
     wordy = [row for row in top if not any(map(is_numeral, row.cells))]
     headings = [shortened(cell) for cell in max(wordy, key=_filled).cells if cell] if wordy else []
     remedy = f"The headings are {listing(headings)}." if headings else "The table has no row of headings."
@@ -123,10 +129,18 @@ def _whole(rows: list[Row]) -> list[Row]:
     body = [Row(row.line, row.cells + [""] * (length - len(row.cells))) for row in body]
     if len(body) > 1 and _is_heading(body):
         body = [Row(row.line, row.cells[1:]) for row in body[1:]]
+    elif start > 0 and _has_empty_corner(rows[start - 1], length):
+        body = [Row(row.line, row.cells[1:]) for row in body]
     kept = [at for at in range(len(body[0].cells)) if any(is_numeral(row.cells[at]) for row in body)]
     if not kept:
         raise TableError("there are no numbers", "Check that it is the right file.")
     return [Row(row.line, [row.cells[at] for at in kept]) for row in body]
+
+
+def _has_empty_corner(header: Row, length: int) -> bool:
+    """As pandas and R write it: the one column without a heading holds the rows' labels, even if they are numbers."""
+    corner, *headings = header.cells
+    return not corner and len(headings) == length - 1 and all(headings)
 
 
 def _is_heading(body: list[Row]) -> bool:
