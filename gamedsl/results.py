@@ -76,7 +76,7 @@ def outcomes(
 ) -> Outcome:
     """The outcome at each row of z. `multipliers` has the rows of `Functions.constraints`."""
     from gamedsl.compiler.lower import Functions
-    from gamedsl.compiler.program import program
+    from gamedsl.compiler.program import program, resident
     from gamedsl.compiler.sampling import expectation
 
     functions = Functions(model)
@@ -85,9 +85,8 @@ def outcomes(
         return functions.objectives(point, params), functions.reports(point, params, prices)
 
     prices = np.full((len(z), functions.rows), np.nan) if multipliers is None else multipliers
-    objectives, reports = program((model.digest, "outcomes"), evaluate, (0, 0, None))(
-        z, prices, expectation(model, params).params
-    )
+    evaluated = program((model.digest, "outcomes"), evaluate, (0, 0, None))
+    objectives, reports = evaluated(z, prices, resident(expectation(model, params).params))
     return Outcome(z, model.unflatten(z), model.by_role(objectives), {name: reports[name] for name in model.reports})
 
 

@@ -8,14 +8,15 @@ and the initial values are those that all rows share. That runs, and compiles, s
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from gamedsl.compiler.tape import OPERATIONS, Instruction, Tape
+from gamedsl.compiler import threefry, vector_math
+from gamedsl.compiler.tape import OPERATIONS, THREEFRY, Instruction, Tape
 from gamedsl.compiler.trace import float64
 
 
@@ -32,13 +33,25 @@ _SPECIAL: dict[str, Callable] = {
     "or": lambda a, b: lax.bitwise_or(_truth(a), _truth(b)),
     "not": lambda a: lax.bitwise_not(_truth(a)),
 }
-LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS}
+LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS} | {THREEFRY: threefry.word}
 
-# Past 2,000 of its own operations in one loop, XLA's time to compile can grow exponentially. It expands some of ours.
-STAGE_SIZE = 1500
-_SIZES = {"logistic": 5, "power": 4, "atan": 2, "sinh": 25, "cosh": 25}
+STAGE_SIZE = 1500  # past 2,000 of its own operations in one loop, XLA's time to compile can grow exponentially
 CHANNELS = 240  # LLVM vectorises no loop that reads and writes more than 250 places
 _NEVER = -1  # the last use of an output
+
+
+class Dialect(NamedTuple):
+    """How a tape's operations are written, and as how many of XLA's, where that is more than one."""
+
+    operations: Mapping[str, Callable]
+    sizes: Mapping[str, int]
+
+    def size(self, instruction: Instruction) -> int:
+        return self.sizes.get(instruction.operation, 1)
+
+
+EXACT = Dialect(LAX, {"logistic": 5, "power": 4, "atan": 2, "sinh": 25, "cosh": 25, THREEFRY: 120})
+VECTORISED = Dialect(LAX | vector_math.OPERATIONS, {**EXACT.sizes, **dict.fromkeys(vector_math.OPERATIONS, 50)})
 
 
 def wide_vectors(has_atan: bool) -> dict[str, Any]:
@@ -52,7 +65,9 @@ def fused_options(tape: Tape) -> dict[str, Any]:
     return {"xla_disable_hlo_passes": "algsimp", **wide_vectors(has_atan)}
 
 
-def fused(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array], width: int) -> Sequence[Array]:
+def fused(
+    tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array], width: int, dialect: Dialect = EXACT
+) -> Sequence[Array]:
     """The tape's outputs for `width` rows, in as few loops as will compile. Its inputs are given by position."""
     code = _depth_first(tape)
     constants = {at: np.float64(code[at].literal) for at in code if code[at].operation == "constant"}
@@ -63,9 +78,10 @@ def fused(tape: Tape, varying: Mapping[int, Array], uniform: Mapping[int, Array]
     # Even an output that is an input goes through a loop, since XLA would compile a kernel just to copy it.
     while missing := [at for at in dict.fromkeys(tape.outputs) if at not in written]:
         columns = {**varying, **written}
-        stage = {at: code.pop(at) for at in list(code)[: _stage_length(code, last_use, columns, uniform)]}
+        length = _stage_length(code, last_use, columns, uniform, dialect)
+        stage = {at: code.pop(at) for at in list(code)[:length]}
         writes = [at for at in stage if last_use[at] not in stage] if code else missing
-        written |= zip(writes, _one_loop(stage, writes, columns, uniform, constants, width), strict=False)
+        written |= zip(writes, _one_loop(stage, writes, columns, uniform, constants, width, dialect), strict=False)
     return [written[at] for at in tape.outputs]
 
 
@@ -84,14 +100,16 @@ def _depth_first(tape: Tape) -> dict[int, Instruction]:
     return ordered
 
 
-def _stage_length(code: Mapping[int, Instruction], last_use: Mapping, varying: Mapping, uniform: Mapping) -> int:
+def _stage_length(
+    code: Mapping[int, Instruction], last_use: Mapping, varying: Mapping, uniform: Mapping, dialect: Dialect
+) -> int:
     """How many of the instructions make one loop that compiles promptly and is vectorised."""
     elements: set[int] = set()
     shared: set[int] = set()
     writes: set[int] = set()
     size = longest = 0
     for length, (at, instruction) in enumerate(code.items(), 1):
-        size += _SIZES.get(instruction.operation, 1)
+        size += dialect.size(instruction)
         if size > STAGE_SIZE:
             break
         for operand in instruction.operands:
@@ -113,6 +131,7 @@ def _one_loop(
     uniform: Mapping,
     constants: Mapping,
     width: int,
+    dialect: Dialect,
 ) -> Sequence[Array]:
     reads = {*writes, *(operand for instruction in code.values() for operand in instruction.operands)}
     varying, uniform = ({at: given[at] for at in sorted(reads & given.keys())} for given in (varying, uniform))
@@ -126,7 +145,7 @@ def _one_loop(
             dict(constants) | dict(zip(uniform, initial, strict=False)) | dict(zip(varying, elements, strict=False))
         )
         for at, instruction in code.items():
-            values[at] = instruction.apply(LAX, values)
+            values[at] = instruction.apply(dialect.operations, values)
         return padded([lax.convert_element_type(values[at], np.float64) for at in writes], np.float64(0))
 
     columns = [lax.reshape(column, (1, width)) for column in varying.values()]

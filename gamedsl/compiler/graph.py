@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gamedsl.compiler.tape import CONDITIONS, Instruction, TooLarge
+from gamedsl.compiler.tape import CONDITIONS, THREEFRY, Instruction, TooLarge
 
 DECIMAL_DIGITS = 15  # every decimal this short survives the trip through a float
 DYADIC_BITS = 24
@@ -225,6 +225,9 @@ class Graph:
         if x.exact is not None:
             return self.zero if x.exact else self.one
         return self.select(x, self.zero, self.one)
+
+    def hashed(self, which: int, *words: Node) -> Node:
+        return self._node(THREEFRY, *words, literal=which)
 
     def lift(self, function: Callable, *arrays: Any) -> np.ndarray:
         """A function of nodes, applied elementwise to arrays of them."""

@@ -8,9 +8,10 @@ only leaves: those with a row for each point (`varying`), and those that all poi
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from math import prod
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -22,19 +23,32 @@ from gamedsl.compiler.tape import NotScalar, Tape, TooLarge
 from gamedsl.compiler.trace import Traced
 from gamedsl.compiler.unroll import unroll_traced
 
-# Past these, a tape takes longer to compile than it is likely to save. A loop runs for longer, so it gets more.
-INSTRUCTIONS = {False: 3_000, True: 10_000}
-# A tape's inputs and distinct outputs are its channels. Each takes about as long to compile as a few equations do in
-# array form, so past the free ones a function must be intricate to deserve them.
-FREE_CHANNELS = {False: 48, True: 100}
-EQUATIONS_A_CHANNEL = {False: 3, True: 1}
-CHANNELS = 250
+
+class Budget(NamedTuple):
+    """Past these, a tape takes longer to compile than it is likely to save.
+
+    A tape's inputs and distinct outputs are its channels. Each takes about as long to compile as a few equations do in
+    array form, so past the free ones a function must be intricate to deserve them.
+    """
+
+    instructions: int
+    free_channels: int
+    equations_a_channel: int
+    channels: int
+    tile_work: int  # in array form; it keeps a call for one row cheap
+
+
+BUDGETS = {
+    "once": Budget(3_000, 48, 3, 250, 2**17),
+    "loop of one row": Budget(10_000, 100, 1, 250, 2**20),
+    "loop": Budget(10_000, 250, 1, 500, 2**20),
+}
+EXPANSION = 2  # how many of XLA's operations the budget allows for each instruction
 
 INSTRUCTION_COST = 1 / 32  # roughly, in nanoseconds a row
 SCALAR_WIDTH = 128
 ODD_WIDTH, ODD_ABOVE = 136, 32  # many lines a power of two apart would contend for the same slots of the cache
 ARRAY_WIDTH = 64
-ARRAY_TILE_WORK = {False: 2**17, True: 2**20}  # keeps a call for one point cheap
 ARRAY_TILE_STATE = 2**15  # keeps a loop's arrays in the processor's cache
 
 Leaves = Sequence[Any]
@@ -48,11 +62,20 @@ class Request:
     single: bool  # for one row only
     device: Any
 
+    @property
+    def budget(self) -> Budget:
+        return BUDGETS["once" if not self.repeats else "loop of one row" if self.single else "loop"]
+
+    @property
+    def dialect(self) -> emit.Dialect:
+        """The C library's functions are the more exact and the quicker to compile, so only batched loops do without."""
+        return emit.VECTORISED if self.repeats and not self.single else emit.EXACT
+
 
 def compile_kernel(request: Request) -> "ScalarKernel | ArrayKernel":
     with suppress(NotScalar):
-        if max(aval.size for aval in request.traced.jaxpr.out_avals or [np.empty(0)]) <= 2 * CHANNELS:
-            return ScalarKernel.of(unroll_traced(request.traced, budget=INSTRUCTIONS[request.repeats]), request)
+        if max(aval.size for aval in request.traced.jaxpr.out_avals or [np.empty(0)]) <= 2 * request.budget.channels:
+            return ScalarKernel.of(unroll_traced(request.traced, budget=request.budget.instructions), request)
     return ArrayKernel.of(request)
 
 
@@ -80,7 +103,7 @@ class ArrayKernel:
     def of(cls, request: Request) -> "ArrayKernel":
         traced, varies = request.traced, request.varies
         varying, uniform = _split(traced.jaxpr.in_avals, varies)
-        room = ARRAY_TILE_WORK[request.repeats] // (traced.work + 1)
+        room = request.budget.tile_work // (traced.work + 1)
         if request.repeats:
             room = min(room, ARRAY_TILE_STATE // sum((aval.size for aval in varying), 1))
         width = 1 if request.single else min(ARRAY_WIDTH, 1 << max(room.bit_length() - 1, 0))
@@ -135,7 +158,7 @@ class ScalarKernel:
     def of(cls, tape: Tape, request: Request) -> "ScalarKernel":
         varies = np.repeat(request.varies, [aval.size for aval in request.traced.jaxpr.in_avals]).astype(bool)
         varying, uniform = _split(range(tape.inputs), varies.tolist())
-        _require_few_channels(tape, request)
+        _require_affordable(tape, request)
         if request.repeats:
             moves = np.not_equal(varying, tape.outputs)
             input_lines = np.argsort(~moves, kind="stable")  # those that a step changes come first
@@ -144,7 +167,8 @@ class ScalarKernel:
             input_lines = np.arange(len(varying))
             outputs, output_lines = np.unique(tape.outputs, return_inverse=True)
         width = 1 if request.single else ODD_WIDTH if max(len(outputs), len(varying)) > ODD_ABOVE else SCALAR_WIDTH
-        emitted, options = (emit.fused, emit.fused_options(tape)) if emit.fuses(request.device) else (emit.plain, None)
+        fused = partial(emit.fused, dialect=request.dialect)
+        emitted, options = (fused, emit.fused_options(tape)) if emit.fuses(request.device) else (emit.plain, None)
         wanted, given = replace(tape, outputs=tuple(outputs.tolist())), [varying[line] for line in input_lines]
 
         def once(own: jax.Array, shared: jax.Array) -> jax.Array:
@@ -163,9 +187,10 @@ class ScalarKernel:
 
         examples = [np.zeros((len(varying), width)), np.zeros(len(uniform)), *[np.int64(0)] * request.repeats]
         executable = Executable.of(repeated if request.repeats else once, examples, request.device, options)
+        cost = INSTRUCTION_COST * sum(map(request.dialect.size, tape.instructions))
         ends = np.cumsum([prod(shape) for shape in tape.shapes]).tolist()
         layout = tuple(zip(map(slice, [0, *ends], ends), tape.shapes, tape.dtypes, strict=True))
-        return cls(executable, width, len(tape) * INSTRUCTION_COST, tape.tree, input_lines, output_lines, layout)
+        return cls(executable, width, cost, tape.tree, input_lines, output_lines, layout)
 
     def __call__(self, rows: int, varying: Leaves, uniform: Leaves, *steps: np.int64) -> list[np.ndarray]:
         shared = np.concatenate([np.empty(0), *uniform], axis=None)
@@ -192,12 +217,15 @@ class ScalarKernel:
         return table.reshape(lines, count, self.width).swapaxes(0, 1).take(self.input_lines, axis=1)
 
 
-def _require_few_channels(tape: Tape, request: Request) -> None:
+def _require_affordable(tape: Tape, request: Request) -> None:
     used = {*tape.outputs, *(position for instruction in tape.instructions for position in instruction.operands)}
     channels = len({*tape.outputs}) + sum(position < tape.inputs for position in used)
-    deserved = max(FREE_CHANNELS[request.repeats], request.traced.equations // EQUATIONS_A_CHANNEL[request.repeats])
-    if not tape.outputs or channels > min(deserved, CHANNELS):
+    budget = request.budget
+    deserved = max(budget.free_channels, request.traced.equations // budget.equations_a_channel)
+    if not tape.outputs or channels > min(deserved, budget.channels):
         raise TooLarge("too many inputs or outputs")
+    if sum(map(request.dialect.size, tape.instructions)) > EXPANSION * budget.instructions:
+        raise TooLarge("too many operations once they are written out")
 
 
 def _lines(packed: jax.Array, positions: Sequence[int]) -> dict[int, jax.Array]:

@@ -30,6 +30,15 @@ def _norm(vectors: Array) -> Array:
     return jnp.where(squares == 0, 0.0, jnp.sqrt(jnp.where(squares == 0, 1.0, squares)))
 
 
+@jax.custom_jvp
+def _softplus(x: Array) -> Array:
+    return jax.nn.softplus(x)
+
+
+# JAX's own slope takes a logarithm and two exponentials.
+_softplus.defjvps(lambda change, _, x: change * lax.logistic(x))
+
+
 def _over_leading_axes(function: Callable[..., Array]) -> Callable[..., Array]:
     def batched(*matrices: Array) -> Array:
         return jax.vmap(batched)(*matrices) if matrices[0].ndim > 2 else function(*matrices)
@@ -45,7 +54,7 @@ JAX = Backend(
         "abs": lambda x: jnp.maximum(x, -x),  # so that the slope at the kink is 0
         "erf": lax.erf,
         "sigmoid": lax.logistic,
-        "softplus": jax.nn.softplus,
+        "softplus": _softplus,
         "gate": lambda taken, x: jnp.where(taken, x, lax.stop_gradient(x)),
         "integer_power": lax.integer_pow,
         "norm": _norm,

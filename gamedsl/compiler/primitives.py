@@ -211,6 +211,7 @@ RULES: dict[str, Callable] = {
     "argmin": lambda g, eqn, x: _argmax(g, eqn, -x),
     "sort": _sort,
     "dot_general": _dot,
+    "threefry2x32": lambda g, eqn, *words: [g.lift(partial(g.hashed, which), *words) for which in (0, 1)],
     "broadcast_in_dim": _broadcast,
     "reshape": _reshape,
     "squeeze": _reshape,

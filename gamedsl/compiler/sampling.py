@@ -12,6 +12,7 @@ from fractions import Fraction
 import jax
 import numpy as np
 
+from gamedsl.compiler import threefry
 from gamedsl.compiler.lower import DRAWS, WEIGHTS, Params
 from gamedsl.model.game import Distribution, Model
 from gamedsl.model.terms import Term, unnamed, walk
@@ -46,15 +47,12 @@ def expectation(model: Model, params: Params | None = None, check: bool = False)
     return Expectation({**params, DRAWS: draws, WEIGHTS: weights}, method, exact)
 
 
-def fresh(model: Model, key: jax.Array, params: Params) -> Params:
-    """One draw of each variable, inside a JAX function."""
-    if not model.randoms:
-        return params
-    keys = jax.random.split(key, len(model.randoms))
-    draws = {
-        name: (jax.random.normal if law.kind == "normal" else jax.random.uniform)(own_key, (1, *law.shape))
-        for (name, law), own_key in zip(model.randoms.items(), keys, strict=True)
-    }
+def fresh(model: Model, key: jax.Array, step: jax.Array, params: Params) -> Params:
+    """One draw of each variable, inside a JAX function. A step's first numbers, one an unknown, are the noise's."""
+    draws, first = {}, model.size
+    for name, law in model.randoms.items():
+        draws[name] = threefry.standard(key, step, first, (1, *law.shape), law.kind == "normal")
+        first += math.prod(law.shape)
     return {**params, DRAWS: draws, WEIGHTS: np.ones(1)}
 
 

@@ -26,6 +26,7 @@ OPERATIONS = (
     *FUNCTIONS,
     *CONDITIONS,  # these alone give truth values, which only `select`, `and`, `or` and `not` take
 )
+THREEFRY = "threefry"  # (two keys, two counts, 0 or 1): a word of their hash. Only steps that draw have it.
 
 
 class Instruction(NamedTuple):

@@ -9,7 +9,6 @@ from functools import cached_property
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from gamedsl.compiler.lower import JAX, Params
 from gamedsl.model.evaluate import NUMPY, Array, Backend
@@ -168,13 +167,13 @@ class Coordinates:
         return backend.xp.concatenate(parts, axis=-1)
 
 
-def onto_simplex(values: Array) -> Array:
+def onto_simplex(values: Array, backend: Backend = JAX) -> Array:
     """max(values − τ, 0), where τ is the largest of (the sum of the k greatest entries − 1)/k (Held et al. 1974)."""
-    size = values.shape[-1]
-    values = values - lax.stop_gradient(values.max(axis=-1, keepdims=True))  # or a long step would round the 1 away
-    if size > SORTED_ABOVE:
-        sums, counts = jnp.cumsum(-jnp.sort(-values, axis=-1), axis=-1), jnp.arange(1.0, size + 1)
+    xp, size = backend.xp, values.shape[-1]
+    values = values - values.max(axis=-1, keepdims=True)  # or a long step would round the 1 away
+    if size > SORTED_ABOVE or backend is NUMPY:
+        sums, counts = xp.cumsum(-xp.sort(-values, axis=-1), axis=-1), xp.arange(1.0, size + 1)
     else:
         greater = values[..., None, :] >= values[..., :, None]
         sums, counts = jnp.where(greater, values[..., None, :], 0).sum(-1), jnp.where(greater, 1.0, 0).sum(-1)
-    return jnp.maximum(values - ((sums - 1) / counts).max(axis=-1, keepdims=True), 0)
+    return xp.maximum(values - ((sums - 1) / counts).max(axis=-1, keepdims=True), 0)

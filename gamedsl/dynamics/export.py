@@ -70,9 +70,9 @@ def export_module(game: Checked, rule: str = "file", rate: Any = None, seed: int
     }
     lines = [_assignment(name, value) for name, value in numbers.items()]
     tail = "\n".join([*lines, *(f"{name} = {tidy(text)}" for text, name in writer.constants.items())])
-    unpack = [spelling.UNPACK] * ("unpack(" in tail)
-    sections = [*body, *writer.helpers, *maps, skeleton.LAYOUT, skeleton.INTERFACE, *unpack, tail, skeleton.MAIN]
-    return "\n\n\n".join([skeleton.HEAD, *sections]) + "\n"
+    functions = [*body, *writer.helpers, *maps, skeleton.LAYOUT, skeleton.INTERFACE]
+    called = [text for name, text in spelling.HELPERS.items() if any(f"{name}(" in one for one in (*functions, tail))]
+    return "\n\n\n".join([skeleton.HEAD, *functions, *called, tail, skeleton.MAIN]) + "\n"
 
 
 def _parts(state: State) -> dict[str, Any]:

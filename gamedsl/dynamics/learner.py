@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
+from gamedsl.compiler import threefry
 from gamedsl.compiler.lower import Params
 from gamedsl.compiler.sampling import fresh
 from gamedsl.dynamics.calculus import Landscape, Point, Unblocked
@@ -161,10 +162,11 @@ class Learner:
         """Draws depend on the seed, the start and the step alone, and so are the same for every rule and batch."""
         if not self.is_random:
             return setting.params, None
-        key = jax.random.wrap_key_data(jnp.stack([jnp.asarray(setting.seed, np.uint32), stream]), impl="threefry2x32")
-        for_draws, for_noise = jax.random.split(jax.random.fold_in(key, clock.astype(np.uint32)))
-        params = fresh(self.model, for_draws, setting.params) if self.draws else setting.params
-        return params, setting.noise * jax.random.normal(for_noise, (self.model.size,)) if self.noisy else None
+        key, step = jnp.stack([jnp.asarray(setting.seed, np.uint32), stream]), clock.astype(int).astype(np.uint32)
+        params = fresh(self.model, key, step, setting.params) if self.draws else setting.params
+        if not self.noisy:
+            return params, None
+        return params, setting.noise * threefry.standard(key, step, 0, (self.model.size,), normal=True)
 
 
 def _adam(v: Array, moments: tuple[Array, Array], clock: Array) -> tuple[Array, Any]:

@@ -10,8 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from compiler.test_unroll import CASES, FLOATS, example
+from jax.extend.random import threefry_2x32
+from scipy.stats import kstest
 
-from gamedsl.compiler import cache, emit, kernels
+from gamedsl.compiler import cache, emit, kernels, threefry
 from gamedsl.compiler.program import compile_count, float64, loop, program, resident
 from gamedsl.compiler.tape import FUNCTIONS, TooLarge
 
@@ -32,7 +34,8 @@ def form(request, monkeypatch):
     if request.param == "plain":
         monkeypatch.setattr(emit, "fuses", lambda device: False)
     if request.param == "array":
-        monkeypatch.setattr(kernels, "CHANNELS", 0)
+        for kind, budget in kernels.BUDGETS.items():
+            monkeypatch.setitem(kernels.BUDGETS, kind, budget._replace(channels=0))
     return "array" if request.param == "array" else "scalar"
 
 
@@ -48,7 +51,7 @@ def test_xla_still_fuses_a_reduction_as_we_expect():
 
 @pytest.mark.parametrize("name", ["functions", "not finite", "integers", "linear"])
 def test_the_scalar_form_computes_what_jax_does(name, monkeypatch):
-    monkeypatch.setitem(kernels.FREE_CHANNELS, False, 200)
+    monkeypatch.setitem(kernels.BUDGETS, "once", kernels.BUDGETS["once"]._replace(free_channels=200))
     monkeypatch.setattr(emit, "STAGE_SIZE", 150 if name == "linear" else 40)
     x, a, i = map(np.array, zip(*map(example, range(9)), strict=True))
     compiled = program(None, CASES[name], (0, None, 0))
@@ -66,6 +69,58 @@ def test_each_function_is_right_in_vector_registers(name):
     with np.errstate(all="ignore"):
         expected = [FLOATS[name](value) for value in x]
     np.testing.assert_allclose(program(None, emit.LAX[name], (0,))(x), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["log", "log1p", "sin", "cos", "tan"])
+def test_a_loops_own_functions_agree_with_the_c_library(name):
+    sizes = np.concatenate([np.geomspace(1e-300, 1e8, 500), np.linspace(0, 7, 500), 1 + np.geomspace(1e-16, 0.1, 30)])
+    x = np.concatenate([sizes, -sizes, np.pi / 2 * np.arange(9), [-1, np.inf, -np.inf, np.nan]])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(
+            loop(None, lambda x, _: emit.LAX[name](x))(x, (), 1), getattr(np, name)(x), rtol=1e-15
+        )
+
+
+def test_a_loops_own_power_agrees_with_the_c_library():
+    bases = [0, 1e-9, 0.3, 1, 2, 1e5, np.inf, np.nan, -0.3, -1, -2]
+    x, y = (grid.ravel() for grid in np.meshgrid(bases, [0, 0.3, -0.7, 1, 2, 3, -3, np.nan]))
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(
+            loop(None, lambda xy, _: (xy[0] ** xy[1], xy[1]))((x, y), (), 1)[0], x**y, rtol=2e-14
+        )
+
+
+def test_draws_are_jaxs_hash_in_every_form(form):
+    key, steps = np.array([7, 2**32 - 1], np.uint32), np.array([0, 1, 2**32 - 1], np.uint32)
+    drawn = program(None, lambda key, step: threefry.standard(key, step, 5, (2,), normal=False), (None, 0))
+    words = [threefry_2x32(key, np.array([step, step, 5, 6], np.uint32))[:2] for step in steps]
+    np.testing.assert_array_equal(drawn(key, steps), (np.array(words) + 0.5) / 2**32)
+    assert drawn.form == form
+
+
+def test_normal_draws_are_normal():
+    drawn = program(None, lambda key, step: threefry.standard(key, step, 0, (2,), normal=True), (None, 0))
+    x = drawn(np.zeros(2, np.uint32), np.arange(20_000, dtype=np.uint32))
+    assert kstest(x.ravel(), "norm").pvalue > 0.01 and abs(np.corrcoef(x.T)[0, 1]) < 0.02
+
+
+def test_every_stage_of_a_wide_tape_has_few_enough_channels(monkeypatch):
+    def mixed(x):
+        for _ in range(3):
+            x = x * jnp.roll(x, 1) + x.sum()
+        return x
+
+    def counted(code, writes, varying, *rest):
+        reads = {operand for instruction in code.values() for operand in instruction.operands} & varying.keys()
+        channels.append(len(reads) + len(writes))
+        return one_loop(code, writes, varying, *rest)
+
+    channels, one_loop, x = [], emit._one_loop, np.linspace(0, 0.1, 60).reshape(3, 20)
+    monkeypatch.setattr(emit, "_one_loop", counted)
+    monkeypatch.setattr(emit, "CHANNELS", 30)
+    with float64():
+        np.testing.assert_allclose(program(None, mixed, (0,))(x), jax.vmap(mixed)(x), rtol=1e-13)
+    assert len(channels) > 2 and max(channels) <= 30
 
 
 def test_one_kernel_serves_every_batch_size(form):

@@ -46,11 +46,7 @@ _FIXED = {
     "iota": "lax.broadcasted_iota(<dtype>, <shape>, <dimension>)",
     "empty": "jnp.zeros(<shape>, <dtype>)",
     "platform_index": "(len(<platforms>) - 1)",
-    "random_wrap": "jax.random.wrap_key_data({0}, impl='threefry2x32')",
-    "random_unwrap": "jax.random.key_data({0})",
-    "random_fold_in": "jax.random.fold_in({0}, {1})",
-    "random_split": "jax.random.split({0}, <shape>)",
-    "random_bits": "jax.random.bits({0}, <shape>, 'uint<bit_width>')",
+    "threefry2x32": "threefry([<all>])",
 }
 
 
@@ -165,3 +161,11 @@ UNPACK = '''def unpack(dtype, shape, text):
     import zlib
 
     return jnp.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).reshape(shape)'''
+
+THREEFRY = '''def threefry(words):
+    """Two random words, from two words of a key and two of a count."""
+    from jax.extend.random import threefry2x32_p
+
+    return threefry2x32_p.bind(*jnp.broadcast_arrays(*words))'''
+
+HELPERS = {"unpack": UNPACK, "threefry": THREEFRY}  # a module has those that it calls

@@ -27,7 +27,7 @@ from gamedsl.compiler.unroll import unroll_traced
 
 SHORT_EXPRESSION, LONGEST_EXPRESSION = 20, 100
 LONGEST_TAPE = 1000
-RESERVED = {"jax", "jnp", "lax", "carry", "row", "new", "old", "unpack", *keyword.kwlist, *dir(builtins)}
+RESERVED = {"jax", "jnp", "lax", "carry", "row", "new", "old", *spelling.HELPERS, *keyword.kwlist, *dir(builtins)}
 
 
 class Names:
