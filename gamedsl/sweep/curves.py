@@ -24,16 +24,20 @@ CHORD_CONTRACTION = 0.3
 CONVERGED = 1e-11
 ROUNDING = 1e-7  # a Newton step this small that no longer shrinks is rounding
 FULL_RANK = 1e-9
-PROBES = (1.0, 2.3)  # frequencies of the irregular directions that show the size of each row of the field
 
 
-class Linearised(NamedTuple):
+class Evaluated(NamedTuple):
     y: np.ndarray  # with the blocked unknowns on their bounds
     field: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
     drift: np.ndarray  # how y moves with t alone: the blocked unknowns follow their bounds
-    slopes: np.ndarray  # of the field, one row a direction
+
+
+class Linearised(NamedTuple):
+    at: Evaluated
+    jacobian: np.ndarray
+    sizes: np.ndarray
 
 
 class Family(Protocol):
@@ -50,8 +54,11 @@ class Family(Protocol):
     def contains(self, y: np.ndarray) -> bool:
         """Whether y lies in the region of interest."""
 
-    def linearise(self, y: np.ndarray, sides: np.ndarray, directions: np.ndarray | None = None) -> Linearised:
-        """The field and its slopes, which are meaningless without directions."""
+    def evaluate(self, y: np.ndarray, sides: np.ndarray) -> Evaluated:
+        """The field and the bounds."""
+
+    def linearise(self, y: np.ndarray, sides: np.ndarray, scale: np.ndarray) -> Linearised:
+        """The same, with the derivatives that a node holds."""
 
     def eigenvalues(self, node: "Node") -> np.ndarray:
         """Those that decide stability: positive real parts attract."""
@@ -72,7 +79,8 @@ class Place:
 
     @cached_property
     def moving(self) -> np.ndarray:
-        return _moving(self.sides)
+        """The free unknowns, and t."""
+        return np.append(np.flatnonzero(self.sides == FREE), len(self.sides))
 
     @cached_property
     def margins(self) -> np.ndarray:
@@ -116,17 +124,21 @@ class Node(Place):
 
     @cached_property
     def row_sizes(self) -> np.ndarray:
-        sizes = np.sqrt(self.jacobian**2 @ self.scale[self.moving] ** 2)
+        sizes = np.sqrt(np.einsum("ij,ij,j->i", self.jacobian, self.jacobian, self.scale[self.moving] ** 2))
         return np.where(sizes > 0, sizes, 1.0)
 
-    def balanced(self, row_sizes: np.ndarray | None = None) -> np.ndarray:
+    def balanced(self, row_sizes: np.ndarray) -> np.ndarray:
         """The Jacobian without the units of the costs and of the unknowns."""
-        return self.jacobian * self.scale[self.moving] / (self.row_sizes if row_sizes is None else row_sizes)[:, None]
+        return self.jacobian * self.scale[self.moving] / row_sizes[:, None]
 
     @cached_property
     def _factors(self) -> tuple[np.ndarray, np.ndarray]:
-        border = self.scaled(self.normal)
-        return lapack.dgetrf(np.vstack([self.balanced(), border / np.linalg.norm(border)]))[:2]
+        """Of the balanced Jacobian over the normal. For a large one, each copy would cost as much as the factors."""
+        bordered = np.empty((len(self.moving),) * 2, order="F")
+        np.multiply(self.jacobian, self.scale[self.moving], out=bordered[:-1])
+        bordered[:-1] /= self.row_sizes[:, None]
+        bordered[-1] = self.scaled(self.normal) / self.length(self.normal)
+        return lapack.dgetrf(bordered, overwrite_a=True)[:2]
 
     @property
     def is_regular(self) -> bool:
@@ -165,26 +177,16 @@ class Node(Place):
         return turned
 
 
-def _moving(sides: np.ndarray) -> np.ndarray:
-    return np.append(np.flatnonzero(sides == FREE), len(sides))
-
-
-def _gaps(at: Linearised, scale: np.ndarray) -> np.ndarray:
+def _gaps(at: Evaluated, scale: np.ndarray) -> np.ndarray:
     return np.array([at.y[:-1] - at.lower, at.upper - at.y[:-1]]) / scale[:-1]
 
 
 def node_at(family: Family, y: np.ndarray, sides: np.ndarray, normal: np.ndarray) -> Node | None:
     """The linearisation at y, which need not be a solution; None outside the field's domain."""
-    moving, scale, probes = _moving(sides), family.scale(y), len(PROBES)
-    directions = np.zeros((probes + len(moving), len(y)))
-    directions[:probes] = scale * np.sin(np.outer(PROBES, np.arange(1, len(y) + 1)))
-    directions[np.arange(probes, len(directions)), moving] = 1
-    at = family.linearise(y, sides, directions)
-    jacobian = at.slopes[probes:].take(moving[:-1], axis=1).T
-    if not (np.isfinite(at.field[moving[:-1]]).all() and np.isfinite(jacobian).all()):
+    scale = family.scale(y)
+    at, jacobian, sizes = family.linearise(y, sides, scale)
+    if not (np.isfinite(at.field[sides == FREE]).all() and np.isfinite(jacobian).all()):
         return None
-    sizes = np.abs(at.slopes[:probes]).max(axis=0)
-    sizes[~np.isfinite(sizes)] = 0
     return Node(family, at.y, sides, scale, at.field, sizes, _gaps(at, scale), jacobian, at.drift, normal, normal)
 
 
@@ -214,7 +216,7 @@ def settled(near: Node, y: np.ndarray, reach: float) -> Place | None:
     """The same by the chord method, with the matrix and the tangent of a node nearby. None unless that is quick."""
     family, along = near.family, near.scaled(near.tangent)
     for _ in range(CHORD_STEPS):
-        at = family.linearise(y, near.sides)
+        at = family.evaluate(y, near.sides)
         step = near.correction(at.field)
         step -= (step @ along) * along
         if (size := float(np.linalg.norm(step))) < CONVERGED:

@@ -125,9 +125,8 @@ class Diagram:
             most = limits.FOLLOWED_UNKNOWNS
             notes.append(f"Branches with over {most} free unknowns are not followed, so their events are not located.")
         if atlas.exhausted or self.skipped_far:
-            notes.append(
-                "There are more branches than could be followed, so events may be missing. `search` narrows them."
-            )
+            remedy = "A shorter range or `search` narrows them."
+            notes.append(f"There are more branches and events than could be followed, so some may be missing. {remedy}")
         if places := list(dict.fromkeys(f"{value:.5g}" for value in atlas.stalls)):
             where = ", ".join(places[:6]) + (", …" if len(places) > 6 else "")
             notes.append(f"A branch ends, or cannot be followed further, at {self.axis.label} = {where}.")

@@ -1,46 +1,29 @@
 """A game's first-order conditions with one param set free: what continuation needs of a game."""
 
-import math
-from typing import Any
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from gamedsl.compiler.lower import JAX
-from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.judging.stability import on_unblocked
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import in_search
-from gamedsl.sweep.curves import FREE, LOWER, PROBES, UPPER, Linearised, Node
+from gamedsl.sweep.curves import FREE, LOWER, UPPER, Node
 from gamedsl.sweep.monotone import monotonicity
+from gamedsl.sweep.slopes import Slopes
 
 NARROWEST = 1e-4  # of the param: finer steps would drown in its rounding
 FARTHEST = 1e7  # scales from the known solutions, where a curve counts as gone to infinity
-WIDEST_BLOCK = 320
-BLOCK_WORK = 2_000_000  # operations
-SMALL_WORK = 30_000  # operations that cost no more than the call itself
-EVALUATION_WORK = 0.3  # of the field alone, against a small linearisation
 MANY = 24  # free actions, from which on eigenvalues are worth avoiding
 
 
-class GameFamily:
+class GameFamily(Slopes):
     def __init__(self, system: System, grid: Grid, known: np.ndarray) -> None:
         """`known` holds solutions from all over the range, which give the unknowns their scales."""
-        self.system, self.grid, self.work = system, grid, 0.0
         low, high = grid.axes[0].values[[0, -1]]
         self.span = max(high - low, NARROWEST * abs(low))
         self.nearest = min(abs(low), abs(high)) if low > 0 or high < 0 else np.inf
         self.centre, self.base = _centres_and_scales(system, known)
         self.reach = np.maximum(FARTHEST * self.base, 10 * np.abs(known - self.centre).max(axis=0))
-        # Directions go in blocks, since a call for each would cost far more than its arithmetic.
-        directions = system.size + 1 + len(PROBES)
-        widest = int(np.clip(BLOCK_WORK // system.work, 1, WIDEST_BLOCK))
-        self.block = math.ceil(directions / math.ceil(directions / widest))
-        self.is_small = directions * system.work <= SMALL_WORK
-        self._along = program((*system.key, grid.key, "along"), self._traced, (None, 0, None))
+        super().__init__(system, grid, self.base)
 
     def scale(self, y: np.ndarray) -> np.ndarray:
         """A range over many decades is followed in proportion to the param's size, and infinity in long strides."""
@@ -53,40 +36,8 @@ class GameFamily:
         return bool(searched and (np.abs(y[:-1] - self.centre) < self.reach).all())
 
     def resting(self, y: np.ndarray) -> np.ndarray:
-        at, near = self.linearise(y, np.full(len(y) - 1, FREE)), 1e-10 * self.base
+        at, near = self.evaluate(y, np.full(len(y) - 1, FREE)), 1e-10 * self.base
         return np.select([y[:-1] - at.lower <= near, at.upper - y[:-1] <= near], [LOWER, UPPER], FREE)
-
-    def linearise(self, y: np.ndarray, sides: np.ndarray, directions: np.ndarray | None = None) -> Linearised:
-        """A small game takes a whole block even for no direction, which saves compiling a second program."""
-        if directions is None:
-            self.work += EVALUATION_WORK + len(y) / 30_000
-            blocks = np.zeros((1, self.block * self.is_small, len(y)))
-        else:
-            self.work += 1 + (len(directions) / 150) ** 2 + directions.size / 30_000
-            blocks = np.zeros((-(-len(directions) // self.block), self.block, len(y)))
-            blocks.reshape(-1, len(y))[: len(directions)] = directions
-        values, slopes = self._along(np.append(y, sides), blocks, self.system.resident_params)
-        on_bounds, field, lower, upper, drift = values[0]
-        slopes = slopes.reshape(-1, len(sides))[: 0 if directions is None else len(directions)]
-        return Linearised(np.append(on_bounds, y[-1]), field, lower, upper, np.append(drift, 1.0), slopes)
-
-    def _traced(self, point: Any, directions: Any, params: Any) -> Any:
-        """`point` is y followed by the sides."""
-        y, sides = jnp.split(point, [self.system.size + 1])
-
-        def placed(y: Any) -> Any:
-            changed = self.system.merged(self.grid.changes(params, y[-1:], JAX), params)
-            lower, upper = self.system.bounds(changed, JAX)
-            w, nudge = y[:-1], y[:-1] - lax.stop_gradient(y[:-1])
-            return jnp.where(sides < 0, lower + nudge, jnp.where(sides > 0, upper + nudge, w)), (changed, lower, upper)
-
-        def field(y: Any) -> Any:
-            w, (changed, _, _) = placed(y)
-            return self.system.residual(w, changed)
-
-        w, drift, (_, lower, upper) = jax.jvp(placed, (y,), (jnp.zeros_like(y).at[-1].set(1),), has_aux=True)
-        values, slopes = jax.vmap(lambda direction: jax.jvp(field, (y,), (direction,)), out_axes=(None, 0))(directions)
-        return jnp.stack([w, values, lower, upper, drift]), slopes
 
     def damping(self, node: Node) -> float:
         system, count = self.system, np.count_nonzero(node.moving < self.system.model.size)

@@ -26,6 +26,8 @@ POOL = 1024
 SAME = 1e-6
 MOST_ROOTS = 64  # in one cell; beyond that it is searched on its own
 MOST_ROUNDS = 40
+LEAPS = (1, 3, 9, 27)  # cells
+RARE = 2  # new roots a cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +90,15 @@ class Search:
         return self._add(chosen, begun, carefully=True)
 
     def _spread(self, new: Located) -> None:
-        """Longer strides let a root cross the run in few rounds."""
+        """Leaps let a root cross the run in few rounds. While many roots are new, they would only repeat each other."""
         strides = np.unique([1, self.grid.shape[-1] if len(self.grid.axes) > 1 else 1])
         for turn in range(MOST_ROUNDS):
             crowded = np.bincount(self.known.cell, minlength=len(self.cells)) > MOST_ROOTS
             new = new.take(np.flatnonzero(new.regular & ~crowded[new.cell]))
-            offsets = np.outer([1, 3, 9, 27] if turn else [1], strides).ravel()
+            is_rare = turn > 0 and len(new.cell) <= RARE * len(self.cells)
+            offsets = np.outer(LEAPS if is_rare else [1], strides).ravel()
             cells = new.cell[:, None] + np.concatenate([offsets, -offsets])
-            rows, columns = np.nonzero((cells >= 0) & (cells < len(self.cells)))
+            rows, columns = np.nonzero((cells >= 0) & (cells < len(self.cells)) & ~crowded.take(cells, mode="clip"))
             if not len(rows):
                 return
             new = self._add(cells[rows, columns], new.w[rows])

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from gamedsl.sweep.arcs import Arc
 from gamedsl.sweep.curves import ROUNDING, Node, Place, corrected, node_at, settled
 
 TRUSTED = 1e-3  # an arc this short lies on the curve up to rounding
+TRUSTED_COSINE = np.cos(0.01)  # unless it bends by more than this
 LOCATED = 1e-11
 
 
@@ -31,10 +34,15 @@ class Span:
     def length(self) -> float:
         return self.start.length(self.arc.at(1.0) - self.arc.at(0.0)) * (self.high - self.low)
 
+    @property
+    def is_exact(self) -> bool:
+        is_straight = self.start.cosine(self.end.tangent) > TRUSTED_COSINE
+        return self.high - self.low < 1 or self.length <= (TRUSTED if is_straight else ROUNDING)
+
     def inside(self, share: float) -> Node:
         start, s = self.start, self.low + share * (self.high - self.low)
         y, direction = self.arc.at(s), self.arc.direction(s)
-        if self.length <= TRUSTED:
+        if self.is_exact:
             node = node_at(start.family, y, start.sides, direction)
             node = node and node.heading(direction)
         else:
@@ -44,7 +52,7 @@ class Span:
         return node
 
     def split(self, share: float, middle: Node) -> tuple["Span", "Span"]:
-        if self.length > TRUSTED:
+        if not self.is_exact:
             return Span.of(self.start, middle), Span.of(middle, self.end)
         s = self.low + share * (self.high - self.low)
         return replace(self, end=middle, high=s), replace(self, start=middle, low=s)

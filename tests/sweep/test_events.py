@@ -132,9 +132,9 @@ def test_each_farm_starts_to_draw_water_at_its_own_limit(monkeypatch):
     """Farm i draws gain[i]/price − 1, so it starts at the price gain[i]. The Jacobians are few, the spectra none."""
     gain, jacobians, linearise = np.linspace(2, 1, 120), [], GameFamily.linearise
 
-    def counted(family, y, sides, directions=None):
-        jacobians.append(directions is not None)
-        return linearise(family, y, sides, directions)
+    def counted(family, y, sides, scale):
+        jacobians.append(y)
+        return linearise(family, y, sides, scale)
 
     monkeypatch.setattr(GameFamily, "linearise", counted)
     monkeypatch.delattr(GameFamily, "eigenvalues")
@@ -148,4 +148,4 @@ def test_each_farm_starts_to_draw_water_at_its_own_limit(monkeypatch):
     events = gamedsl.parse(text).sweep(c=(10, 40), points=2).events
     drawn = np.maximum(gain / gain[:, None] - 1, 0).sum(axis=1)
     assert [event.params["c"] for event in events] == pytest.approx(drawn[(drawn > 10) & (drawn < 40)], rel=1e-9)
-    assert sum(jacobians) < 4 * len(events)
+    assert len(jacobians) < 4 * len(events)
