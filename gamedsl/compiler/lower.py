@@ -18,6 +18,7 @@ from gamedsl.model.deviate import deviated
 from gamedsl.model.evaluate import NUMPY, Backend, Evaluator, Inputs, unshared
 from gamedsl.model.game import SHARED, Inequality, Model, Role
 from gamedsl.model.guard import guarded
+from gamedsl.model.roll import as_family
 from gamedsl.model.terms import Index, Term
 
 Params = Mapping[str, Any]
@@ -105,6 +106,12 @@ class Functions:
         pairs = zip(self.model.roles, self.model.objectives, strict=True)
         return [self._seen_by(role, objective) for role, objective in pairs]
 
+    @cached_property
+    def _family(self) -> "Functions | None":
+        """Quicker to compile, where many players were written one by one. A subclass has its own view of each."""
+        family = as_family(self.model) if type(self) is Functions else None
+        return family and Functions(family)
+
     def _seen_by(self, role: Role, term: Term) -> Term:
         return guarded(deviated(term, role, self.model.actions))
 
@@ -114,6 +121,8 @@ class Functions:
 
     def costs(self, own: Array, z: Array, params: Params) -> Array:
         """What each player minimises, when it alone deviates from z to `own`."""
+        if self._family:
+            return self._family.costs(own, z, params)
         return unshared(self.model.signs) * self._by_player(self.cost_terms, z, params, own=self.model.unflatten(own))
 
     def gradient(self, z: Array, params: Params) -> Array:
@@ -126,6 +135,8 @@ class Functions:
 
     def objectives(self, z: Array, params: Params) -> Array:
         """Each player's cost or payoff, with the user's sign."""
+        if self._family:
+            return self._family.objectives(z, params)
         return self._by_player([guarded(objective) for objective in self.model.objectives], z, params)
 
     def rates(self, step: Array, params: Params) -> Array:

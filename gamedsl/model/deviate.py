@@ -118,7 +118,12 @@ class _LargeFamilyView(_View):
         if not self.moves(term):
             return term
         if term not in self.pushed:
-            result = self._by_members(term.with_args([self._pushed(arg) for arg in term.args]))
+            # Indexing goes first, so that `(G @ x)[i]` is one row's sum and not an entry of n sums.
+            is_indexed = term.op == "take" and term.detail == 0 and not term.args[1].shape
+            if is_indexed and (row := self._row(*term.args)) != term:
+                result = self._pushed(row)
+            else:
+                result = self._by_members(term.with_args([self._pushed(arg) for arg in term.args]))
             self.pushed[term] = self.pushed[result] = result
         return self.pushed[term]
 

@@ -32,6 +32,7 @@ NUMPY_NAMES = {
     "not": "logical_not",
 }
 EXACT_INTEGER = 2**53
+MANY_PAIRS = 256
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,15 @@ def constant(term: Term, params: Mapping[str, Array] | None = None) -> np.ndarra
     return np.asarray(Evaluator(NUMPY, {"param": params or {}}).evaluate(term))
 
 
+def _is_contraction(term: Term) -> bool:
+    """Whether it is Σ_j a_ij b_j over many pairs, which is far quicker as a product of matrices."""
+    if term.op != "sum" or term.detail != (0,) or not term.free or (array := term.args[0]).op != "table":
+        return False
+    if (product := array.args[0]).op != "mul" or array.entries < MANY_PAIRS:
+        return False
+    return all(array.detail in factor.free and factor.shape in ((), product.shape) for factor in product.args)
+
+
 class Evaluator:
     """Evaluates terms for one set of inputs (kind of symbol → name → value), each shared part once."""
 
@@ -107,6 +117,8 @@ class Evaluator:
                 self.known[term] = self._elementwise(term)
             elif term.op in SYMBOLS:
                 self.known[term] = unshared(self.inputs[term.op][term.detail])
+            elif _is_contraction(term):
+                self.known[term] = self._contraction(term, *term.args[0].args[0].args)
             elif term.op in REDUCTIONS:
                 axes = tuple(len(term.free) + axis for axis in term.detail)
                 self.known[term] = self.backend[term.op](self.value(term.args[0]), axis=axes)
@@ -214,6 +226,15 @@ class Evaluator:
             [*(label[index] for index in right.free), inner, *own[split:]],
             [*label.values(), *own],
         )
+
+    def _contraction(self, term: Term, left: Term, right: Term) -> Array:
+        label = {index: axis for axis, index in enumerate((*term.free, term.args[0].detail))}
+        own = list(range(len(label), len(label) + len(term.shape)))
+        operands = [
+            (self.value(factor), [*(label[index] for index in factor.free), *own[: len(factor.shape)]])
+            for factor in (left, right)
+        ]
+        return self.xp.einsum(*operands[0], *operands[1], [*range(len(term.free)), *own])
 
     def _solve(self, term: Term, matrix: Term, right: Term) -> Array:
         columns = self._shaped(self.evaluate(right, term.free), (*self._sizes(term.free), *(*right.shape, 1)[:2]))

@@ -1,6 +1,8 @@
-"""Rewrites that keep a sum over a large family linear in its size."""
+"""Rewrites that keep a sum over a large family linear in its size, or make it a product with a matrix of weights."""
 
-from gamedsl.model.terms import ZERO, Index, Term, make, number, substitute, table, total, unnamed
+from functools import reduce
+
+from gamedsl.model.terms import ZERO, Index, Term, make, number, substitute, table, total, unnamed, walk
 
 # Below this many members the plain form is cheap, and it suffers no cancellation.
 LARGE_FAMILY = 16
@@ -28,8 +30,12 @@ def separated_sum(body: Term, index: Index) -> Term:
                 return term.args[0] * summed(term.args[1])
             case "mul", [True, True] if regrouped := _regrouped(term, index):
                 return regrouped[0] * summed(regrouped[1])
+            case "mul", [True, True] if distributed := _distributed(term, index):
+                return summed(distributed[0])
             case "pow", [True, False] if square := _expanded_square(term, index):
                 return summed(square[0])
+            case "where", [True, _, False] if masked := _masked(term, index):
+                return summed(masked[0])
             case "where", [True, _, False] if other := _left_out(term, index):
                 whole = summed(term.args[1])
                 if not _has_pairs(whole, index):
@@ -47,6 +53,48 @@ def _regrouped(product: Term, index: Index) -> list[Term]:
                 if index not in outside.free:
                     return [outside, inside * other]
     return []
+
+
+def _weighted(product: Term) -> list[Term]:
+    """w·u as [w, u], where w is a known weight for each pair, as in a network, and u is not known."""
+    factors = _factors(product)
+    weights = [factor for factor in factors if factor.is_known and not factor.shape]
+    others = [factor for factor in factors if factor not in weights]
+    if not any(len(weight.free) > 1 for weight in weights) or all(factor.is_known for factor in others):
+        return []
+    return [reduce(Term.__mul__, weights), reduce(Term.__mul__, others)]
+
+
+def _factors(term: Term, depth: int = 3) -> list[Term]:
+    term = unnamed(term)
+    return (
+        [factor for arg in term.args for factor in _factors(arg, depth - 1)] if term.op == "mul" and depth else [term]
+    )
+
+
+def _distributed(product: Term, index: Index) -> list[Term]:
+    """w·(a ± b) and w·(a ± b)² multiplied out, if that may leave products of a matrix with vectors."""
+    if not (parts := _weighted(product)) or len(parts[1].free) < 2:
+        return []
+    weight, value = parts
+    if value.op in ("add", "sub", "neg") and all(arg.shape == value.shape for arg in value.args):
+        return [value.with_args([weight * arg for arg in value.args])]
+    return [weight * square for square in _expanded_square(value, index)] if value.op == "pow" else []
+
+
+def _masked(choice: Term, index: Index) -> list[Term]:
+    """`w·u if … else 0` with the choice made in the weights, if u has a value where it is left out too."""
+    condition, kept, otherwise = choice.args
+    if otherwise != ZERO or not condition.is_known or condition.shape or not (parts := _weighted(kept)):
+        return []
+    weight, value = parts
+    is_safe = all(map(_is_polynomial, walk(value))) or (value.free == (index,) and _left_out(choice, index))
+    return [make("where", condition, weight, ZERO) * value] if is_safe else []
+
+
+def _is_polynomial(part: Term) -> bool:
+    is_square = part.op == "pow" and part.args[1] == number(2)
+    return is_square or part.op in ("add", "sub", "neg", "mul", "take", "named", "action", "index", "number")
 
 
 def _expanded_square(power: Term, index: Index) -> list[Term]:

@@ -39,7 +39,7 @@ ELEMENTWISE = ARITHMETIC | FUNCTIONS | CONDITIONS | {"maximum", "minimum", "floo
 REDUCTIONS = frozenset({"sum", "prod", "max", "min"})
 NOTHING: frozenset[Any] = frozenset()
 
-_fresh_serials = itertools.count(-1, -1)
+_fresh_serials = itertools.count(10**9)  # they sort last, so that G[i, j] needs no transposing
 
 
 @dataclass(frozen=True, order=True)

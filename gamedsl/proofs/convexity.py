@@ -24,7 +24,7 @@ from gamedsl.model.terms import (
 )
 from gamedsl.proofs.curvature import AFFINE, Rules, is_entropy
 from gamedsl.proofs.interval import VOID, definiteness
-from gamedsl.proofs.ranges import OutOfReach, Ranges, is_constant
+from gamedsl.proofs.ranges import OutOfReach, Ranges
 from gamedsl.proofs.tangents import degrees, tangent, undeviated
 
 KINKED = CONDITIONS | {"abs", "maximum", "minimum", "max", "min", "norm", "floor"}
@@ -81,7 +81,7 @@ def is_regular(term: Term, ranges: Ranges) -> bool:
 
 
 def _is_natural(exponent: Term, ranges: Ranges) -> bool:
-    if not is_constant(exponent):
+    if not exponent.is_known:
         return False
     span = ranges.of(exponent)
     return bool(np.all((span.lo == span.hi) & (span.lo >= 0) & (span.lo % 1 == 0)))
@@ -170,7 +170,7 @@ class Problem:
         moving = [arg for arg in term.args if self.rules.moves(arg)]
         if len(moving) == 1 and (term.op in ("neg", "sum", "mul") or (term.op == "div" and moving[0] == term.args[0])):
             factors = [arg for arg in term.args if arg not in moving]
-            is_safe = all(is_constant(arg) and np.all(self.ranges.of(arg).mignitude > 0) for arg in factors)
+            is_safe = all(arg.is_known and np.all(self.ranges.of(arg).mignitude > 0) for arg in factors)
             return self._curved(moving[0]) if is_safe else None
         if term.op in ("mul", "matmul") and term.args[0].op == "own" and is_entropy(*term.args):
             return term.args[0].detail

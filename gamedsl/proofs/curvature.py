@@ -10,7 +10,6 @@ import numpy as np
 
 from gamedsl.model.terms import ONE, Term, deep_recursion, unnamed
 from gamedsl.proofs.interval import Interval
-from gamedsl.proofs.ranges import is_constant
 from gamedsl.proofs.tangents import LINEAR
 
 
@@ -133,7 +132,7 @@ class Rules:
 
     def _power(self, base: Term, exponent: Term) -> Curvature:
         if self.moves(exponent):
-            is_exponential = is_constant(base) and np.all(self.span(base).lo > 0) and self.of(exponent) == AFFINE
+            is_exponential = base.is_known and np.all(self.span(base).lo > 0) and self.of(exponent) == AFFINE
             return Curvature(bool(is_exponential), False)
         inner, power = self.of(base), self.span(exponent)
         if unnamed(exponent) == ONE or np.all((power.lo == 1) & (power.hi == 1)):

@@ -11,12 +11,12 @@ import numpy as np
 from gamedsl.compiler.tape import NotScalar
 from gamedsl.model.evaluate import NUMPY, Backend, Evaluator, constant
 from gamedsl.model.game import Model
-from gamedsl.model.terms import Index, Term, is_condition, walk
+from gamedsl.model.terms import Index, Term, is_condition
 from gamedsl.proofs import interval
 from gamedsl.proofs.elementary import OPERATIONS, power
 from gamedsl.proofs.interval import EDGE, KINK, Interval, around, joined, point
 
-MOST_ENTRIES = 4_000_000
+MOST_ENTRIES, MOST_HELD = 4_000_000, 50_000_000  # in one array, and in all
 
 # What tapes call the operations of terms, where the names differ.
 TAPE_NAMES = {"sigmoid": "logistic", "maximum": "max", "minimum": "min", "where": "select"}
@@ -28,10 +28,6 @@ class OutOfReach(Exception):
 
 
 CANNOT = (OutOfReach, NotScalar)
-
-
-def is_constant(term: Term) -> bool:
-    return all(kind == "param" for kind, _ in term.symbols)
 
 
 def _rearranging(function: Callable[..., Any]) -> Callable[..., Interval]:
@@ -108,20 +104,31 @@ class Ranges(Evaluator):
         }
         inputs = {"action": model.unflatten(box), "own": model.unflatten(own), "draw": draws}
         super().__init__(INTERVALS, inputs)
-        self.params = model.params
+        self.params, self.held = model.params, 0
         ends = [end for action in model.actions for end in (action.lower, action.upper)]
         self.params_read = {name for end in ends for name in end.names("param")}
 
     def of(self, term: Term, over: Sequence[Index] | None = None) -> Interval:
         self.params_read |= term.names("param")
-        if any(part.entries > MOST_ENTRIES and part.args for part in walk(term) if part not in self.known):
-            raise OutOfReach
+        self._reserve(term)
         return self.evaluate(term, over)
+
+    def _reserve(self, term: Term) -> None:
+        """Refuses a term whose parts, with those already enclosed, would take too much memory."""
+        waiting, sizes = [term], dict[Term, int]()
+        while waiting:
+            if (part := waiting.pop()).args and part not in sizes and part not in self.known:
+                sizes[part] = part.entries
+                waiting += part.args
+        if max(sizes.values(), default=0) > MOST_ENTRIES or self.held + sum(sizes.values()) > MOST_HELD:
+            raise OutOfReach
+        self.held += sum(sizes.values())
 
     def give(self, kind: str, values: Mapping[str, Interval]) -> None:
         """New ranges for one kind of symbol. What does not depend on it is kept."""
         self.inputs = {**self.inputs, kind: values}
         self.known = {term: value for term, value in self.known.items() if not term.names(kind)}
+        self.held = sum(term.entries for term in self.known if term.args)
 
     def value(self, term: Term) -> Interval:
         if term not in self.known:
@@ -129,7 +136,7 @@ class Ranges(Evaluator):
                 self.known[term] = around(self.params[term.detail])
             elif term.op == "data":
                 self.known[term] = around(term.detail)
-            elif term.op == "index" or (is_condition(term) and is_constant(term)):
+            elif term.op == "index" or (is_condition(term) and term.is_known):
                 self.known[term] = point(constant(term, self.params))
             elif term.op in ("scan", "past"):
                 far = np.full((*self._sizes(term.free), *term.shape), np.inf)
@@ -139,7 +146,7 @@ class Ranges(Evaluator):
         return super().value(term)
 
     def _take(self, term: Term, array: Term, positions: Term) -> Interval:
-        if not is_constant(positions):
+        if not positions.is_known:
             raise OutOfReach
 
         def taken(part: np.ndarray) -> np.ndarray:

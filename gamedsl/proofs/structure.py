@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.model.game import Model
+from gamedsl.model.roll import as_family
 from gamedsl.model.terms import deep_recursion
 from gamedsl.proofs.convexity import Problem
 from gamedsl.proofs.interval import quietly
@@ -36,11 +37,12 @@ def structure(model: Model) -> Structure:
     if known and all(np.array_equal(model.params[name], value) for name, value in premises.items()):
         return known
     with quietly(), deep_recursion():
-        ranges = Ranges(model)
-        problems = [Problem(model, role, ranges) for role in model.roles]
+        game = model if model.constraints else as_family(model) or model
+        ranges = Ranges(game)
+        problems = [Problem(game, role, ranges) for role in game.roles]
         convex = np.concatenate([problem.is_convex() for problem in problems])
         is_nash = model.concept in ("nash", "generalized")
-        result = Structure(convex, reason_for_uniqueness(model, problems) if is_nash and convex.all() else None)
+        result = Structure(convex, reason_for_uniqueness(game, problems) if is_nash and convex.all() else None)
         with suppress(*CANNOT):
             own, joint = curvatures(model)
             ranges.params_read |= set(model.params)

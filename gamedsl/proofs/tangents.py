@@ -20,7 +20,7 @@ from gamedsl.model.terms import (
     unnamed,
     walk,
 )
-from gamedsl.proofs.ranges import TAPE_NAMES, OutOfReach, is_constant
+from gamedsl.proofs.ranges import TAPE_NAMES, OutOfReach
 from gamedsl.proofs.slopes import SLOPES
 
 # Operations that only move or add up the entries of their first argument.
@@ -157,5 +157,5 @@ def _degree(term: Term, inner: list[float]) -> float:
 
 def is_entrywise(array: Term, action: Term) -> bool:
     """Whether each entry of the array depends on the action through the entry in the same place alone."""
-    parts = [part for part in walk(array) if part != action and not is_constant(part)]
+    parts = [part for part in walk(array) if part != action and not part.is_known]
     return all(part.op in ELEMENTWISE | {"named", "fixed"} and part.shape == action.shape for part in parts)

@@ -5,13 +5,16 @@ import pytest
 from scipy.optimize import linprog
 
 import gamedsl
+from gamedsl.dynamics.coordinates import onto_simplex
 from gamedsl.equilibria.finding.krylov import gmres, ritz_pairs
 from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.pivoting import pivoted_starts
 from gamedsl.equilibria.finding.search import search
-from gamedsl.equilibria.judging.descent import onto_simplex
+from gamedsl.equilibria.judging.deviations import best_replies
 from gamedsl.equilibria.judging.judge import judged
 from gamedsl.equilibria.nonsmooth.kinks import nash_system
 from gamedsl.equilibria.solve import judge
+from gamedsl.model.evaluate import NUMPY
 
 WELLS = """
 param unit = [1, 1]
@@ -110,7 +113,7 @@ def test_krylov_methods_agree_with_dense_algebra():
 
 def test_the_projection_is_nearer_than_any_vertex_allows():
     given = 3 * np.random.default_rng(0).standard_normal((50, 4))
-    nearest = onto_simplex(given)
+    nearest = onto_simplex(given, NUMPY)
     assert np.allclose(nearest.sum(axis=1), 1) and nearest.min() >= 0
     assert np.all(np.einsum("bi,bvi->bv", given - nearest, np.eye(4) - nearest[:, None]) < 1e-12)
 
@@ -119,3 +122,27 @@ def test_a_pole_that_steps_creep_towards_is_no_point():
     game = gamedsl.parse("player r[i in 1..2]: x[i] >= 0\npayoff r[i] = x[i]^3/sum(x^3) - x[i]")
     (point,) = game.solve().points
     assert point.verdict == "local" and point.z == pytest.approx([0.75, 0.75])
+
+
+def test_a_flat_root_in_a_curved_valley_is_one_point():
+    costs = "cost a = (x - 1)^4 + x*(y - x^2)^2 + 2*x*fixed(y - x^2)\ncost b = (y - x^2)^2"
+    (point,) = points(gamedsl.parse(f"player a: x\nplayer b: y\n{costs}"))
+    assert point.isolated and point.z == pytest.approx([1, 1], abs=1e-3)
+
+
+def test_a_constant_in_a_cost_hides_no_distant_gain():
+    system = nash_system(gamedsl.parse("player a: y in [-1, 1]\ncost a = -6e-6*y^2/2 - y^3/3 + 1e6").model)
+    assert best_replies(system, np.array([[-6e-6]])).gain[0, 0] == pytest.approx(1 / 3, rel=1e-3)
+
+
+@pytest.mark.parametrize(("size", "rivalry"), [(40, 0.8), (100, 0)])
+def test_pivoting_ends_at_equilibria_of_a_bimatrix_game(size, rivalry):
+    game = gamedsl.parse(
+        f"param A = randn({size}, {size}, seed = 2)\nparam B = randn({size}, {size}, seed = 3) - {rivalry}*A\n"
+        f"player a: p in simplex({size})\nplayer b: q in simplex({size})\npayoff a = p @ A @ q\npayoff b = p @ B @ q"
+    )
+    starts = pivoted_starts(nash_system(game.model), np.random.default_rng(0))
+    assert len(starts)
+    for p, q in starts.reshape(-1, 2, size):
+        rows, columns = game.params["A"] @ q, p @ game.params["B"]
+        assert (rows.max(), columns.max()) == pytest.approx((p @ rows, columns @ q), abs=1e-6)

@@ -6,7 +6,7 @@ import pytest
 
 import gamedsl
 from gamedsl.compiler.lower import DRAWS, WEIGHTS, Functions
-from gamedsl.compiler.program import program
+from gamedsl.compiler.program import float64, program
 from gamedsl.compiler.sampling import expectation
 from gamedsl.model.evaluate import NUMPY, Evaluator
 from gamedsl.model.terms import walk
@@ -14,6 +14,7 @@ from gamedsl.model.terms import walk
 FAMILY = """
 param n = 20
 param w = linspace(1, 2, n)
+param G = rand(min(n, 50), min(n, 50), seed = 1)
 player f[i in 1..n]: q[i], h[i] in R^2
 player other: y
 let share = exp(q)/(1 + sum(exp(q)))
@@ -28,6 +29,12 @@ LINEAR_COSTS = [
     "q[i]*rivals[i] + sum(q[i]*q[j]/n for j in 1..n if j != i) + (w @ q)^2",
     "sum((q[i] - q[j])^2 for j in 1..n) + sum((q - mean(q))[i]*h[i])",
     "h[i] @ sum(h, axis = 1) + sum(h[:, 2])*h[i, 1] + sum(h^2) + (w @ h)[1]",
+]
+NETWORK_COSTS = [
+    "q[i]*(1 + G @ q)[i] + q[i]*dot(G[i], q)",
+    "q[i]*sum(G[i, j]*log(q[j]) for j in 1..n if j != i)",
+    "sum(G[i, j]*(q[i] - q[j])^2 for j in 1..n) + sum(q[i]*G[j, i]*q[j] for j in 1..n if G[i, j] > 0.5)",
+    "sum((q[i] - q[j])^2*(1/abs(w[i] - w[j])) for j in 1..n if j != i) + h[i] @ sum(G[i, j]*h[j] for j in 1..n)",
 ]
 OTHER_COSTS = [
     "sum(1/(2 + q[i] - q[j]) for j in 1..n if j != i) + prod(q) + max(q) + sum(q[j] for j in 1..i)",
@@ -55,7 +62,7 @@ def check_deviations(model):
 
 
 @pytest.mark.parametrize("n", [3, 20])
-@pytest.mark.parametrize("cost", LINEAR_COSTS + OTHER_COSTS)
+@pytest.mark.parametrize("cost", LINEAR_COSTS + NETWORK_COSTS + OTHER_COSTS)
 def test_each_member_deviates_alone(cost, n):
     check_deviations(gamedsl.parse(f"{FAMILY}cost f[i] = {cost}", n=n).model)
 
@@ -69,6 +76,28 @@ def test_ownership_states_and_solves(case, name):
 def test_large_families_form_no_table_of_pairs(cost):
     model = gamedsl.parse(f"{FAMILY}cost f[i] = {cost}", n=10_000).model
     assert max(term.entries for term in walk(*Functions(model).cost_terms)) <= 2 * 10_000
+
+
+@pytest.mark.parametrize("cost", NETWORK_COSTS)
+def test_a_network_moves_no_table_of_pairs(cost):
+    model = gamedsl.parse(f"{FAMILY}cost f[i] = {cost}", n=50).model
+    with float64():
+        z = np.ones(model.size)
+        traced = jax.make_jaxpr(lambda z: Functions(model).gradient(z, model.params))(z).jaxpr
+    moving = set(traced.invars)
+    for equation in traced.eqns:
+        if any(not hasattr(var, "val") and var in moving for var in equation.invars):
+            moving.update(equation.outvars)
+    assert max(var.aval.size for var in moving) < 50 * 50
+
+
+def test_network_sums_keep_their_values():
+    game = gamedsl.parse(f"{FAMILY}cost f[i] = {NETWORK_COSTS[3]} + {NETWORK_COSTS[2]}")
+    z, links, w = np.random.default_rng(0).random(game.model.size), game.params["G"], game.params["w"]
+    q, h = z[:20], z[20:60].reshape(20, 2)
+    weights = links + 1 / (np.abs(w[:, None] - w) + np.eye(20))
+    expected = (weights * (q[:, None] - q) ** 2).sum(1) + (h * (links @ h)).sum(1) + q * ((links.T * (links > 0.5)) @ q)
+    np.testing.assert_allclose(objectives(game.model, z)[:20], expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,13 @@ import numpy as np
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.linearise import is_small
 from gamedsl.equilibria.finding.merge import identity
-from gamedsl.equilibria.finding.newton import Roots, newton
+from gamedsl.equilibria.finding.newton import FEW_UNKNOWNS, Roots, newton
 from gamedsl.equilibria.finding.starts import landmarks, reach
 from gamedsl.equilibria.nonsmooth.kinks import is_smooth
 
 TOUCH = 1e-7
 NUDGE = 0.02
+RETURNING, CREEPING = 30, 200  # iterations
 APPROACHES = 5
 REMOTE = 1e5
 MINUTE = 1e-2
@@ -35,7 +36,10 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     rows = np.flatnonzero(loose | ~roots.regular)
     if not len(rows):
         return examined
-    moved, again = _moved(system, w[rows], NUDGE * _directions(system, w[rows], 3 if is_small(system) else 1))
+    nudges = NUDGE * _directions(system, w[rows], 3 if is_small(system) else 1)
+    moved, again = _moved(system, w[rows], nudges)
+    if system.size <= FEW_UNKNOWNS and np.any(np.isnan(moved).all(axis=0) & ~roots.flat[rows]):
+        moved, again = _moved(system, w[rows], nudges, CREEPING)  # along a curved valley towards a multiple root
     far = NUDGE / 20 / np.sqrt(1 + system.size / 10)
     slid = (moved > far) & (loose[rows] | ~again.regular.reshape(moved.shape))
     yielding = (touched[:, rows] > 1e-3 * TOUCH).any(axis=0)
@@ -69,7 +73,7 @@ def zeroed(system: System, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
     if len(rows):
         moved = w[rows]
         moved[:, system.actions] *= np.abs(z[rows]) >= minute
-        again = newton(system, moved, iterations=30)
+        again = newton(system, moved, iterations=RETURNING)
         stays = again.converged & np.all(
             np.abs(again.w - moved)[:, system.actions] <= 1e-6 * np.abs(z[rows]) + 1e-20, axis=1
         )
@@ -106,9 +110,9 @@ def _approached(system: System, w: np.ndarray, others: np.ndarray, far: float) -
     return approached
 
 
-def _moved(system: System, w: np.ndarray, nudges: np.ndarray) -> tuple[np.ndarray, Roots]:
+def _moved(system: System, w: np.ndarray, nudges: np.ndarray, iterations: int = RETURNING) -> tuple[np.ndarray, Roots]:
     """How far from each point Newton ends after each nudge; NaN where it fails or goes elsewhere."""
-    again = newton(system, (w + nudges).reshape(-1, system.size), iterations=30)
+    again = newton(system, (w + nudges).reshape(-1, system.size), iterations=iterations)
     places, lengths = identity(system, w)
     shifts = np.abs(identity(system, again.w)[0].reshape(len(nudges), len(w), -1) - places)
     near = again.converged.reshape(len(nudges), -1) & (shifts.max(axis=2) < 50 * NUDGE * lengths.max(axis=1))

@@ -12,6 +12,7 @@ from gamedsl.equilibria.finding.flow import flow
 from gamedsl.equilibria.finding.linearise import is_dense, is_small, linearise
 from gamedsl.equilibria.finding.merge import distinct, spread_out
 from gamedsl.equilibria.finding.newton import FEW_UNKNOWNS, ITERATIONS, Roots, newton
+from gamedsl.equilibria.finding.pivoting import pivoted_starts
 from gamedsl.equilibria.finding.starts import feasible, first_start, reach, starts, starts_near
 
 FIRST_STARTS = 256
@@ -83,11 +84,15 @@ def first_round(system: System, rng: np.random.Generator, thorough: bool = True,
         found = attractors(found, rng)
         if len(found.w):
             return found
-    if not thorough:
+    if system.size > FEW_UNKNOWNS:
+        found = including(system, found, pivoted_starts(system, rng))
+    if not thorough and not len(found.w):
         first = newton(system, system.lifted(first_start(system.model, system.region)[None], rng))
         if (first.converged & ~first.flat).all():
             found = replace(found, w=first.w, error=first.error, isolated=np.ones(1, bool), blur=30 * first.error)
             return found.take(in_region(system, found.z))
+    if len(found.w) and not (thorough and is_small(system)):
+        return found
     count = start_budget(system)
     # Where starts are plentiful, slow ones can wait for the further rounds.
     iterations = BRIEF if thorough and count == FIRST_STARTS else ITERATIONS

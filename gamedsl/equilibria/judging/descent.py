@@ -13,8 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from gamedsl.compiler.program import program
+from gamedsl.dynamics.coordinates import onto_simplex
 from gamedsl.equilibria.conditions import System, Varied, rows_of
 from gamedsl.equilibria.groups import Groups
+from gamedsl.model.evaluate import NUMPY
 
 STIFFNESS = (10.0, 100.0, 1e3, 1e4)
 NEGLIGIBLE = 1e-13  # of the stakes
@@ -91,7 +93,7 @@ class Descent:
         inside = np.clip(own, problems.lower, problems.upper)
         for sets in self.system.model.simplices:
             held = problems.lower[:, sets] == problems.upper[:, sets]
-            inside[:, sets] = np.where(held, inside[:, sets], onto_simplex(own[:, sets]))
+            inside[:, sets] = np.where(held, inside[:, sets], onto_simplex(own[:, sets], NUMPY))
         return inside
 
     def distances(self, own: np.ndarray, centre: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -170,10 +172,3 @@ class Descent:
         for sets in self.system.model.simplices:
             slopes[:, sets] -= slopes[:, sets].mean(axis=-1, keepdims=True)
         return slopes
-
-
-def onto_simplex(points: np.ndarray) -> np.ndarray:
-    """The nearest probabilities, along the last axis (Held, Wolfe and Crowder 1974)."""
-    points = points - points.max(axis=-1, keepdims=True)
-    levels = (np.cumsum(-np.sort(-points, axis=-1), axis=-1) - 1) / np.arange(1, points.shape[-1] + 1)
-    return np.maximum(points - levels.max(axis=-1, keepdims=True), 0.0)

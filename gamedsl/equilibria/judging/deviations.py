@@ -14,6 +14,7 @@ RADII = (1e-6, 1e-3, 3e-2)  # of the neighbourhoods that are searched on their o
 MODEST = 30.0
 FARTHEST = 1e12
 FEASIBLE = 1e-9
+LOST = 1e-14  # of a cost: by how much it may vary although it is seen not to
 SAMPLES = 384
 RAY = 10
 SAMPLE_WORK = 30_000_000
@@ -113,12 +114,14 @@ class _Search:
         moved = self.descent.projected(around.z + 0.3 * around.lengths * self._noise(6), around)
         values = self.descent.evaluate(moved, replace(around, z=moved), 1.0)
 
-        def variation(values: np.ndarray, base: np.ndarray) -> np.ndarray:
+        def variation(values: np.ndarray, base: np.ndarray, unseen: float) -> np.ndarray:
             changes = np.sort(np.nan_to_num(np.abs(values.reshape(6, *base.shape) - base), posinf=0.0), axis=0)
             typical = np.where(changes[3] > 0, changes[3], changes[-1])
-            return np.where(typical > 0, 3 * typical, np.where(base != 0, np.abs(base), 1e-100))
+            return np.where(typical > 0, 3 * typical, np.where(base != 0, unseen * np.abs(base), 1e-100))
 
-        return replace(problems, stakes=variation(values.costs, self.base), spans=variation(values.gaps, self.gaps))
+        return replace(
+            problems, stakes=variation(values.costs, self.base, LOST), spans=variation(values.gaps, self.gaps, 1.0)
+        )
 
     def _rounding(self) -> np.ndarray:
         """The noise in each cost: what third differences leave of it along a very short ray (Moré and Wild 2011)."""

@@ -14,12 +14,13 @@ from jax import Array
 
 from gamedsl.compiler.lower import Params
 from gamedsl.compiler.program import program
+from gamedsl.dynamics.coordinates import onto_simplex
 from gamedsl.dynamics.coupling import Given
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.newton import newton
 from gamedsl.equilibria.finding.starts import reach
-from gamedsl.equilibria.judging.descent import onto_simplex
 from gamedsl.equilibria.leaders.reaction import Followers
+from gamedsl.model.evaluate import NUMPY
 from gamedsl.model.game import SHARED
 
 TARGET, LENGTHS = "~target", "~lengths"
@@ -108,7 +109,7 @@ class Commitments:
         model, mine = self.system.model, self.mine[problem]
         inside = np.where(mine, np.clip(z, *model.bounds()), self.z[problem])
         for sets in model.simplices:
-            inside[:, sets] = np.where(mine[:, sets], onto_simplex(z[:, sets]), inside[:, sets])
+            inside[:, sets] = np.where(mine[:, sets], onto_simplex(z[:, sets], NUMPY), inside[:, sets])
         plain = ~self.system.row_followers.any(axis=1)
         if not plain.any():
             return inside
