@@ -11,6 +11,7 @@ EXCERPT_WIDTH = 100
 UNDECODED = "\ufffd"  # stands for bytes that are not UTF-8, and for characters that cannot be shown
 # Control characters, overrides of the direction of writing, and halves of surrogate pairs.
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+Lack = Literal["player", "cost", "name"]
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Diagnostic:
     place: Place | None = None
     remedy: str = ""
     severity: Literal["error", "warning"] = "error"
+    lack: Lack | None = None  # set where one more statement could mend it
 
     def parts(self) -> list[tuple[str, str]]:
         """The text in order, each piece with its role, so that a terminal can colour it."""
@@ -84,9 +86,9 @@ class Diagnostic:
 class GameError(Exception):
     """A fault in a game, its data or a call. It holds one diagnostic or several."""
 
-    def __init__(self, message: str, place: Place | None = None, remedy: str = "") -> None:
+    def __init__(self, message: str, place: Place | None = None, remedy: str = "", lack: Lack | None = None) -> None:
         super().__init__(message)
-        self.diagnostics: tuple[Diagnostic, ...] = (Diagnostic(message, place, remedy),)
+        self.diagnostics: tuple[Diagnostic, ...] = (Diagnostic(message, place, remedy, lack=lack),)
 
     @classmethod
     def gather(cls, diagnostics: Iterable[Diagnostic]) -> "GameError":
@@ -107,7 +109,7 @@ def require_types(given: Mapping[str, object], types: Mapping[str, tuple[Any, st
     """For the arguments of a Python call. `types` has, for some of their names, a type and the words for it."""
     for name, (kind, wanted) in types.items():
         if name in given and not isinstance(given[name], kind):
-            raise GameError(f"`{name}` must be {wanted}, not {type(given[name]).__name__}")
+            raise GameError(f"`{name}` is {wanted}, not {type(given[name]).__name__}")
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:

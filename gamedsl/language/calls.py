@@ -124,7 +124,7 @@ def _multiplier(node: Node, positional: list[Node], keywords: dict[str, Node], s
     known = scope.names.multipliers
     if name.text not in known:
         remedy = suggestion(name.text, known, "Name a constraint like this: `constraint cap for all: …`.")
-        raise name.error(f"no constraint is named `{name.place.text}`", remedy)
+        raise name.error(f"no constraint is named `{name.place.text}`", remedy, lack="name")
     return scope.names.resolve(known[name.text], name)
 
 

@@ -140,7 +140,7 @@ class _Checker:
         if self.document.errors:
             return Abandoned()
         remedy = "Declare one with its action, as in `player p1: x`, and give it a cost."
-        return GameError("the game has no player", Place(self.document.source, 0, 0), remedy)
+        return GameError("the game has no player", Place(self.document.source, 0, 0), remedy, lack="player")
 
     def _title(self) -> str:
         titles = self.document.of_kind("title")
@@ -236,4 +236,5 @@ def _require_objective(role: Role, signs: np.ndarray, name: Node) -> None:
         return
     who = f"{role.name}[{np.argmax(signs == 0) + 1}]" if signs.any() else role.name
     wanted = f"{who}[{role.index.name}]" if role.index and not signs.any() else who
-    raise name.error(f"`{who}` has no cost or payoff", f"Add `cost {wanted} = …` or `payoff {wanted} = …`.")
+    remedy = f"Add `cost {wanted} = …` or `payoff {wanted} = …`."
+    raise name.error(f"`{who}` has no cost or payoff", remedy, lack="cost")

@@ -134,6 +134,14 @@ class Names:
             self.remembered = 0
         return found
 
+    def count_operation(self, node: Node) -> None:
+        """Only the first one past the limit is reported."""
+        self.operations += 1
+        if self.operations == limits.OPERATIONS + 1:
+            raise node.error(f"the game has more than {limits.OPERATIONS:,} operations", "Use arrays and families.")
+        if self.operations > limits.OPERATIONS:
+            raise Abandoned
+
     def reserve(self, entries: int, node: Node) -> None:
         """Counts numbers that the model will hold."""
         require_room(entries, node)

@@ -8,7 +8,7 @@ import numpy as np
 from gamedsl import limits
 from gamedsl.errors import GameError, shortened, suggestion
 from gamedsl.language import calls, indexing
-from gamedsl.language.context import Abandoned, Scope, article
+from gamedsl.language.context import Scope, article
 from gamedsl.language.library import CONSTANTS, LIBRARY
 from gamedsl.language.operators import chain, common_shape, elementwise, literal, stacked
 from gamedsl.language.syntax import Node
@@ -38,11 +38,8 @@ class UnknownShape(Exception):
 def anything(node: Node, scope: Scope) -> Term:
     """The term for an expression that is either a value or a condition."""
     names = scope.names
-    names.operations += bool(node.children)
-    if names.operations > limits.OPERATIONS:
-        if any("operations" in found.message for found in names.diagnostics):
-            raise Abandoned
-        raise node.error(f"the game has more than {limits.OPERATIONS:,} operations", "Use arrays and families.")
+    if node.children:
+        names.count_operation(node)
     if names.depth > limits.DEPTH:
         raise _too_deep(node)
     names.depth += 1
@@ -97,7 +94,7 @@ def _check_constant(term: Term, node: Node, scope: Scope) -> None:
 
 def unknown_name(node: Node, scope: Scope) -> GameError:
     scope.names.abandon_if_unread(node)
-    return node.error(f"`{shortened(node.text)}` is not defined", _remedy_for_unknown(node.text, scope))
+    return node.error(f"`{shortened(node.text)}` is not defined", _remedy_for_unknown(node.text, scope), lack="name")
 
 
 def _remedy_for_unknown(name: str, scope: Scope) -> str:

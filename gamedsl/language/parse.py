@@ -76,14 +76,25 @@ def is_unfinished(text: str) -> bool:
     return bool(statements) and (sum(map(_nesting, statements[-1])) > 0 or _joins(statements[-1][-1]))
 
 
+def open_brackets(line: str) -> int:
+    """How many more it opens than it closes."""
+    return sum(map(_nesting, _lex(line)))
+
+
 def _source(name: str, text: str) -> Source:
     if len(text) > limits.FILE_LENGTH:
         raise GameError(f"{name} is longer than the limit of {limits.FILE_LENGTH:,} characters", remedy=TOO_LONG)
     return Source(name, "\n".join(text.removeprefix("\ufeff").splitlines()))
 
 
+def _lex(text: str) -> Iterator[Token]:
+    """`Lark.lex` would build a new lexer at each call."""
+    parser = _parser().parse_interactive(text, start="statement")
+    return parser.lexer_thread.lex(parser.parser_state)
+
+
 def _tokens(source: Source) -> list[Token]:
-    tokens = list(islice(_parser().lex(source.text), limits.TOKENS + 1))
+    tokens = list(islice(_lex(source.text), limits.TOKENS + 1))
     check_plain_text(tokens, source)
     if len(tokens) > limits.TOKENS:
         message = f"the file passes the limit of {limits.TOKENS:,} names, numbers and signs here"

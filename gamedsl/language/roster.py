@@ -99,12 +99,10 @@ class Roster:
         if name.text in self.by_name:
             return self.by_name[name.text]
         self.names.abandon_if_unread(name)
-        known = self.by_name
-        other = self.names.definitions.get(name.text)
-        message = (
-            f"`{name.text}` is {article(other.kind)}, not a player" if other else f"no player is named `{name.text}`"
-        )
-        raise name.error(message, suggestion(name.text, known, f"The players are {listing(known)}."))
+        remedy = suggestion(name.text, self.by_name, f"The players are {listing(self.by_name)}.")
+        if other := self.names.definitions.get(name.text):
+            raise name.error(f"`{name.text}` is {article(other.kind)}, not a player", remedy)
+        raise name.error(f"no player is named `{name.text}`", remedy, lack="name")
 
     def action(self, name: Node) -> Action:
         if name.text in self.actions_by_name:
@@ -112,7 +110,7 @@ class Roster:
         self.names.abandon_if_unread(name)
         known = self.actions_by_name
         remedy = suggestion(name.text, known, f"The actions are {listing(known)}.")
-        raise name.error(f"no action is named `{name.text or name.place.text}`", remedy)
+        raise name.error(f"no action is named `{name.text or name.place.text}`", remedy, lack="name")
 
     def role_of(self, action: Action) -> Role:
         return next(role for role in self.roles if action.owners.flat[0] < role.part.stop)

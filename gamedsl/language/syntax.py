@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gamedsl.errors import Diagnostic, GameError, Place, Source
+from gamedsl.errors import Diagnostic, GameError, Lack, Place, Source
 
 RESERVED = frozenset({"in", "for", "if", "else", "and", "or", "not", "all"})
 STATEMENT_WORDS = (
@@ -21,8 +21,8 @@ class Node:
     children: tuple[Any, ...] = ()  # nodes, and None for an optional part that is left out
     text: str = ""  # of a terminal, with pasted characters in their plain form
 
-    def error(self, message: str, remedy: str = "") -> GameError:
-        return GameError(message, self.place, remedy)
+    def error(self, message: str, remedy: str = "", lack: Lack | None = None) -> GameError:
+        return GameError(message, self.place, remedy, lack)
 
     def warning(self, message: str, remedy: str = "") -> Diagnostic:
         return Diagnostic(message, self.place, remedy, "warning")

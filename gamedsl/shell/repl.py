@@ -1,6 +1,7 @@
 """The REPL: each entry is a command, a statement or an expression."""
 
 import importlib
+import io
 import re
 import sys
 import threading
@@ -11,10 +12,10 @@ from typing import NamedTuple, Protocol
 
 import platformdirs
 
-from gamedsl import records
+from gamedsl import limits, records
 from gamedsl.errors import GameError, suggestion
 from gamedsl.language.library import CONSTANTS
-from gamedsl.language.parse import is_unfinished, parse_document
+from gamedsl.language.parse import is_unfinished, open_brackets, parse_document
 from gamedsl.language.syntax import RESERVED, STATEMENT_WORDS
 from gamedsl.language.values import assignments
 from gamedsl.shell.commands import COMMANDS, execute
@@ -55,14 +56,22 @@ class Script:
     def __init__(self, terminal: Terminal) -> None:
         self.terminal = terminal
         self.ahead: str | None = None
+        if isinstance(sys.stdin, io.TextIOWrapper):
+            sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace", newline=None)
 
     def read(self) -> str | None:
-        entry = self._line()
-        while entry is not None and needs_more(entry) and (line := self._line()) is not None:
-            if line.strip() and _is_new_entry(line):
+        if (line := self._line()) is None:
+            return None
+        entry = line
+        # Inside brackets only the new line is looked at, so that a long matrix is not read again for each row.
+        depth = open_brackets(line) if needs_more(entry) else 0
+        while ((depth > 0 and line) or needs_more(entry)) and len(entry) <= limits.FILE_LENGTH:
+            line = self._line()
+            if line is None or (line.strip() and _is_new_entry(line)):
                 self.ahead = line
                 break
             entry += "\n" + line
+            depth += open_brackets(line)
         if entry and self.terminal.output.isatty():
             self.terminal.note(f"> {entry}")
         return entry
@@ -77,9 +86,10 @@ class Script:
     def _line(self) -> str | None:
         line, self.ahead = self.ahead, None
         if line is None and sys.stdin:
-            read = getattr(sys.stdin, "buffer", sys.stdin).readline()
-            decoded = read.decode("utf-8-sig", errors="replace") if isinstance(read, bytes) else read
-            line = decoded.rstrip("\r\n") if read else None
+            read = sys.stdin.readline(limits.FILE_LENGTH + 1)
+            if len(read) > limits.FILE_LENGTH:
+                raise GameError(f"a line is longer than the limit of {limits.FILE_LENGTH:,} characters")
+            line = read.removesuffix("\n") if read else None
         return line
 
 

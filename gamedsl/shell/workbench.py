@@ -1,6 +1,5 @@
 """What the REPL remembers: the game at hand and its earlier forms, the last results, and the current point."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,9 +20,8 @@ from gamedsl.shell.terminal import Terminal
 from gamedsl.storage import bundled_games
 
 # What a game that is typed one statement at a time lacks on the way. A name that is unknown to a game which was whole
-# a moment ago is rather a slip, so the second pattern excuses only a game that was unfinished already.
-NOT_YET_GIVEN = re.compile(r"the game has no player|.* has no cost or payoff")
-NOT_YET_NAMED = re.compile(r".* is not defined|no (player|action|constraint) is named .*")
+# a moment ago is rather a slip, so only a game that was unfinished already may lack names.
+NOT_YET_GIVEN = frozenset({"player", "cost"})
 CONDITIONS = ("comparison", "conjunction", "disjunction", "inverted")
 
 
@@ -134,7 +132,7 @@ class Workbench(Session):
         as_read = Draft(text, document.source.name, document.folder, None if is_bundled else Path(file))
         draft = as_read.with_params(self.from_here(params, as_read)) if params else as_read
         was_unsaved = self.is_unsaved
-        self.adopt(draft, excused=(NOT_YET_GIVEN,), warned=False)
+        self.adopt(draft, excused=NOT_YET_GIVEN, warned=False)
         self.saved |= {as_read, draft}
         self.position = None
         if was_unsaved:
@@ -148,11 +146,11 @@ class Workbench(Session):
     def edit(self, draft: Draft) -> None:
         """Take the edit if the game is right, or merely unfinished. Otherwise raise, and keep the game as it was."""
         was_whole = self.is_whole
-        self.adopt(draft, (NOT_YET_GIVEN,) if was_whole else (NOT_YET_GIVEN, NOT_YET_NAMED), warned=was_whole)
+        self.adopt(draft, NOT_YET_GIVEN if was_whole else NOT_YET_GIVEN | {"name"}, warned=was_whole)
 
-    def adopt(self, draft: Draft, excused: tuple[re.Pattern, ...], warned: bool) -> None:
+    def adopt(self, draft: Draft, excused: frozenset[str], warned: bool) -> None:
         faults = _faults(draft)
-        if wrong := [fault for fault in faults if not any(pattern.fullmatch(fault.message) for pattern in excused)]:
+        if wrong := [fault for fault in faults if fault.lack not in excused]:
             raise GameError.gather(wrong)
         known = {warning.message for warning in self.draft.game.warnings} if warned else set()
         if draft != self.draft:

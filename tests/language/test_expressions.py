@@ -124,3 +124,8 @@ def test_action_sets(action, shape, lower, upper):
     model = gamedsl.parse(f"param R = 1\nplayer p: {action}\ncost p = R*sum(x)").model
     assert model.actions[0].shape == shape
     assert [bound.tolist() for bound in model.bounds()] == [lower, upper]
+
+
+def test_a_list_may_end_in_a_comma():
+    game = gamedsl.parse("param A = [\n  [1, 2,],\n  [3, max(4, 0,)],\n]\nplayer p: x\ncost p = sum(A)*x^2")
+    assert game.params["A"].tolist() == [[1, 2], [3, 4]]

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import gamedsl
+from gamedsl import limits
 from gamedsl.compiler.program import compile_count
 from gamedsl.shell.verbs import split_words
 
@@ -200,3 +201,15 @@ def test_undo_refuses_a_count_rather_than_ignore_it(converse):
 def test_help_shows_how_a_statement_is_written(converse):
     assert "leader p1" in converse("help leader").out
     assert converse("?").out == converse("help").out
+
+
+def test_a_script_as_notepad_saves_it_may_hold_a_matrix_of_many_lines(call):
+    rows = "".join(f"  [{row}, 1],\r\n" for row in range(1, 2001))
+    done = call("repl duopoly", f"\ufeffparam A = [\r\n{rows}]\r\nsum(A)\r\n")
+    assert (done.status, done.out) == (0, f"{2000 * 2001 // 2 + 2000}\n")
+
+
+def test_an_endless_line_ends_a_script(call):
+    done = call("repl", "1" * (limits.FILE_LENGTH + 1))
+    assert done.status == 2
+    assert "longer than the limit" in done.err
