@@ -90,7 +90,12 @@ def _census(system: System, found: Found, time_limit: float | None) -> Census:
     if unknowns > MOST_UNKNOWNS:
         raise OutOfReach
     work = PAVING_WORK.get(unknowns - system.simplex_count, LEAST_WORK) if found.isolated.all() else LEAST_WORK
-    return census(model, _conditions(system, found), found.z, Budget.of(work, time_limit))
+    budget, (lower, upper) = Budget.of(work, time_limit), (end[:unknowns] for end in system.box)
+    # Writing the game out in scalars takes a while, and is no use if its active sets alone are too many.
+    cases = np.prod(1.0 + np.isfinite(lower) + np.isfinite(upper)) if is_unrestricted(model) else 1
+    if cases * unknowns**2 > budget.work / 4:
+        raise OutOfReach
+    return census(model, _conditions(system, found), found.z, budget)
 
 
 def _conditions(system: System, found: Found) -> Conditions:

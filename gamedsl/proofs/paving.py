@@ -12,7 +12,7 @@ import numpy as np
 
 from gamedsl import progress
 from gamedsl.proofs import krawczyk
-from gamedsl.proofs.boxes import MOST_BOXES, Budget, overlaps, split, stacked
+from gamedsl.proofs.boxes import MOST_BOXES, OVERHEAD, Budget, overlaps, split, stacked
 from gamedsl.proofs.conditions import Conditions
 from gamedsl.proofs.elementary import enclose
 from gamedsl.proofs.interval import EDGE, KINK, VOID, Interval, around, outward, quietly
@@ -23,6 +23,7 @@ ROUNDING = 1e-13  # relative widths: of a box that doubles cannot tell from a po
 FINEST = 1e-9  # and of one that is not split again
 NEAR_ZERO = 1e-4  # what counts as a coordinate's size there, relative to its scale
 THICKNESS = 1e-100
+LEAST_PASSES = 12  # over the conditions, in any proof: four rounds of three
 CHUNK = 2048  # boxes whose arrays stay in the cache
 
 
@@ -71,6 +72,8 @@ class _Paver:
 
     def run(self, region: Interval) -> Paving:
         conditions, whole = self.conditions, self.budget.work
+        if LEAST_PASSES * OVERHEAD * len(conditions.values) > whole:
+            raise OutOfReach
         batch = self._cases(region)
         nothing = batch.rows(slice(0))
         tapes = conditions.values, conditions.residuals, conditions.slopes

@@ -26,6 +26,7 @@ NEAR_ZERO = 1e-3  # what counts as an action's size there, relative to its scale
 CLEAR_GAIN = 1e3  # in those tolerances; a smaller gain leaves the verdict as it is, unproved
 CLEAR_MOVE = 1e-5
 FINEST = 1e-14
+LEAST_PASSES = 4  # over a cost, for its value, slopes and curvatures
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Replies:
 
 def can_afford(game: Expansion, players: int, budget: Budget) -> bool:
     """Whether the budget gives each player at least one look at its cost, whose size is that of any other's."""
-    return players * OVERHEAD * len(ancestors(game.resting_costs[:1])) <= budget.work
+    return players * LEAST_PASSES * OVERHEAD * len(ancestors(game.resting_costs[:1])) <= budget.work
 
 
 def bound_replies(game: Expansion, player: int, w: np.ndarray, budget: Budget) -> Replies:
