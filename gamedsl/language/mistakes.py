@@ -1,5 +1,6 @@
 """Says what was probably meant where a statement cannot be parsed."""
 
+import re
 import unicodedata
 
 from lark import Token
@@ -148,6 +149,8 @@ def _after_operand(tokens: list[Token], at: int) -> tuple[str, str] | None:
     if token in STATEMENT_WORDS and following.isidentifier():
         return "two statements share a line", f"Start a new line before `{token}`."
     if tokens[at].type in STARTS_OPERAND or (token.isidentifier() and token not in RESERVED):
+        if tokens[at - 1].type == "NUMBER" and re.fullmatch(r"_\d+|0\d\d", token):
+            return f"did not expect `{token}` here", "Write numbers without separators."
         if before in FUNCTIONS:
             return f"`{before}` needs brackets", f"Write `{before}({token})`."
         is_listed = sum((other == "[") - (other == "]") for other in tokens[:at]) > 0

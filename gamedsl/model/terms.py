@@ -226,10 +226,13 @@ def _shape_of(op: str, shapes: list[Shape], detail: Any) -> Shape:
 def _with_past_over(body: Term, name: str, free: set[Index]) -> Term:
     """A state has a past for each value of every index that its rule depends on."""
     symbol = ("past", name)
-    return rewrite(
-        body,
-        lambda term: term if symbol not in term.symbols else None if term.args else leaf(*symbol, term.shape, free),
-    )
+
+    def widened(term: Term) -> Term | None:
+        if symbol not in term.symbols:
+            return term
+        return None if term.args else leaf(*symbol, term.shape, free)
+
+    return rewrite(body, widened)
 
 
 def take(array: Term, positions: Term, axis: int = 0) -> Term:
@@ -295,9 +298,9 @@ def substitute(root: Term, index: Index, value: Term) -> Term:
     """The term with a free index set to a scalar value."""
 
     def replacement(term: Term) -> Term | None:
-        if term.op == "past":
+        if term.op == "past" or index not in term.free:
             return term
-        return term if index not in term.free else value if term.op == "index" else None
+        return value if term.op == "index" else None
 
     return rewrite(root, replacement)
 
