@@ -34,14 +34,19 @@ class Expectation:
     exact: bool  # up to rounding; otherwise a second rule, `check`, gives an estimate of the error
 
 
-def expectation(model: Model, params: Params | None = None, check: bool = False) -> Expectation:
-    """A fixed rule for the game's expectations. With `check`, another of the same shape and no higher accuracy."""
+def expectation(
+    model: Model, params: Params | None = None, check: bool = False, draws: int | None = None
+) -> Expectation:
+    """A fixed rule for the game's expectations. With `check`, another of the same shape and no higher accuracy.
+
+    `draws` sets the size of a quasi-random rule.
+    """
     params = dict(model.params if params is None else params)
     if not model.randoms:
         return Expectation(params, "none", exact=True)
     laws = model.randoms
     kinds = np.concatenate([np.full(math.prod(law.shape), law.kind) for law in laws.values()])
-    points, weights, method, exact = _rule(model, kinds, _degree(model), check)
+    points, weights, method, exact = _rule(model, kinds, _degree(model), check, draws)
     columns = np.split(points, np.cumsum([math.prod(law.shape) for law in laws.values()])[:-1], axis=1)
     draws = {name: part.reshape(-1, *law.shape) for (name, law), part in zip(laws.items(), columns, strict=True)}
     return Expectation({**params, DRAWS: draws, WEIGHTS: weights}, method, exact)
@@ -56,7 +61,9 @@ def fresh(model: Model, key: jax.Array, step: jax.Array, params: Params) -> Para
     return {**params, DRAWS: draws, WEIGHTS: np.ones(1)}
 
 
-def _rule(model: Model, kinds: np.ndarray, degree: float, check: bool) -> tuple[np.ndarray, np.ndarray, str, bool]:
+def _rule(
+    model: Model, kinds: np.ndarray, degree: float, check: bool, draws: int | None
+) -> tuple[np.ndarray, np.ndarray, str, bool]:
     axes = len(kinds)
     if "choice" in kinds:
         return _with_choices(model, kinds, check)
@@ -67,7 +74,7 @@ def _rule(model: Model, kinds: np.ndarray, degree: float, check: bool) -> tuple[
     if axes <= MOST_QUADRATURE_AXES:
         nodes = min(MOST_NODES, round(MOST_POINTS ** (1 / axes)) * 3 // 4)
         return *_gauss(kinds, nodes * 2 // 3 if check else nodes, nodes), "Gauss quadrature", False
-    return *_sobol(kinds, check), "quasi-random samples", False
+    return *_sobol(kinds, check, draws), "quasi-random samples", False
 
 
 def _gauss(kinds: np.ndarray, nodes: int, padded: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.search import Found, search
+from gamedsl.equilibria.finding.starts import first_start
 from gamedsl.equilibria.nash import judge_nash, solve_nash
 from gamedsl.equilibria.nonsmooth.kinks import nash_system
-from gamedsl.equilibria.nonsmooth.soften import solve_softened
+from gamedsl.equilibria.nonsmooth.soften import as_written, refitted, softened
 from gamedsl.equilibria.solution import Point, Solution
 from gamedsl.errors import GameError
 from gamedsl.language.check import Checked
@@ -43,8 +44,7 @@ def solve(
 ) -> Solution:
     """`time_limit` raises the budget of the proofs and of the closed forms, in seconds."""
     check_options(time_limit, seed, exact=exact, sensitivity=sensitivity)
-    concept = _concept(game.model)
-    solution = solve_softened(game.model, lambda model: concept.solve(model, seed, time_limit), concept.system)
+    solution = _solved(game.model, seed, time_limit)
     if exact:
         from gamedsl.equilibria.exact import with_closed_forms
 
@@ -54,6 +54,17 @@ def solve(
 
         solution = with_sensitivity(game, solution)
     return solution
+
+
+def _solved(model: Model, seed: int, time_limit: float | None) -> Solution:
+    """A game whose kinks move with a draw is solved in its softened form."""
+    concept = _concept(model)
+    if not (model.randoms and (soft := softened(model, first_start(model, model.search_region())))):
+        return concept.solve(model, seed, time_limit)
+    solution = concept.solve(soft, seed, time_limit)
+    if better := refitted(model, solution):
+        solution = concept.solve(better, seed, time_limit)
+    return as_written(concept.system(model), solution)
 
 
 def system_of(model: Model) -> System:

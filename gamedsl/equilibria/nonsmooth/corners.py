@@ -50,7 +50,7 @@ def on_surfaces(system: System, w: np.ndarray) -> np.ndarray:
     if not (isinstance(system, Blended) and len(w)):
         return np.zeros(len(w), bool)
     linear = linearise(system, w)
-    is_tied = (np.abs(linear.values) <= TIE * linear.units.forces)[:, system.extras] & ~system.of_norms
+    is_tied = (np.abs(linear.values) <= TIE * linear.units.forces)[:, system.extras] & system.of_choices
     return np.any(is_tied, axis=1) | on_kinks(system, w)
 
 

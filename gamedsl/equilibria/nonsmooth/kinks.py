@@ -2,14 +2,15 @@
 
 Where max(a, b) has a kink, its slope is any blend t·∇a + (1 − t)·∇b (Clarke's generalised gradient). So the term is
 rewritten as that blend, and t becomes an unknown in [0, 1] that is 1 where a > b and 0 where a < b. The same serves
-min, abs and conditionals. A norm becomes u·x, with u in the unit ball. Each player has weights of its own.
+min, abs and conditionals. A norm becomes u·x, with u in the unit ball, and the largest of many entries t·x, with t in
+the simplex. Each player has weights of its own.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -18,10 +19,12 @@ from jax import Array
 
 from gamedsl.compiler.lower import DRAWS, JAX, WEIGHTS, Functions, Params
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.finding.linearise import linearise
 from gamedsl.model.evaluate import Evaluator
 from gamedsl.model.game import Constraint, Inequality, Model, Role
 from gamedsl.model.guard import guarded
 from gamedsl.model.terms import (
+    ELEMENTWISE,
     ONE,
     ZERO,
     Index,
@@ -44,7 +47,14 @@ from gamedsl.model.terms import (
 ROUGH = frozenset({"abs", "maximum", "minimum", "max", "min", "where", "norm", "floor"})
 MOST_WEIGHTS = 250
 WEIGHTS_PER_ACTION = 4
-LONGEST_CHAIN = 8
+LONGEST_CHAIN = 3  # up to so many entries are compared in pairs
+LARGEST_FAMILY = 1000  # in which each member is compared with all the others
+INSIDE = 1 - 1e-9
+
+Kind = Literal["choice", "norm", "extreme"]
+
+# The bounds of each kind's weights. Those of 2 are never reached, since the weights' own conditions keep them within 1.
+BOUNDS: dict[Kind, tuple[float, float]] = {"choice": (0.0, 1.0), "norm": (-2.0, 2.0), "extreme": (0.0, 2.0)}
 
 
 def is_rough(term: Term) -> bool:
@@ -75,7 +85,7 @@ def nash_system(model: Model) -> System:
 
 def has_norm_weights(system: System) -> bool:
     """Then a norm's curvature lies in the weights, and not in the actions' block of the Jacobian."""
-    return isinstance(system, Blended) and bool(system.of_norms.any())
+    return isinstance(system, Blended) and any(kink.kind == "norm" for kink in system.kinks)
 
 
 def on_kinks(system: System, w: np.ndarray) -> np.ndarray:
@@ -90,7 +100,15 @@ class Kink:
     condition: Term  # negative where the weight is 1, and positive where it is 0
     over: tuple[Index, ...]
     shape: tuple[int, ...]  # of its weights: the draws if any, the indices, the term's own
-    is_norm: bool
+    kind: Kind
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def start(self) -> float:
+        return {"choice": 0.5, "norm": 0.0, "extreme": 1 / math.prod(self.shape[-1:])}[self.kind]
 
 
 class Blended(System):
@@ -106,32 +124,39 @@ class Blended(System):
                 blender.term(cost, role, role.indices) for role, cost in zip(model.roles, model.objectives, strict=True)
             )
             constraints = tuple(map(blender.constraint, model.constraints))
-        self.kinks, self.blends = (
-            blender.kinks,
-            Functions(replace(model, objectives=objectives, constraints=constraints)),
-        )
-        self.sizes = [math.prod(kink.shape) for kink in self.kinks]
+        self.kinks, self.skipped = blender.kinks, blender.skipped
+        self.blends = Functions(replace(model, objectives=objectives, constraints=constraints))
+        self.sizes = [kink.size for kink in self.kinks]
         self.extra_count = sum(self.sizes)
-        self.of_norms = np.repeat([kink.is_norm for kink in self.kinks], self.sizes).astype(bool)
-        self.skipped = blender.skipped
+        self.of_choices = np.repeat([kink.kind == "choice" for kink in self.kinks], self.sizes).astype(bool)
 
     @property
     def extras_block(self) -> bool:
         return True
 
     def extra_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.where(self.of_norms, -2.0, 0.0), np.where(self.of_norms, 2.0, 1.0)
+        lower, upper = np.repeat(np.reshape([BOUNDS[kink.kind] for kink in self.kinks], (-1, 2)), self.sizes, axis=0).T
+        return lower, upper
 
     def extra_starts(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return np.tile(np.where(self.of_norms, 0.0, 0.5), (len(z), 1))
+        return np.tile(np.repeat([kink.start for kink in self.kinks], self.sizes), (len(z), 1))
+
+    def lifted(self, z: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Even weights draw Newton to the kinks. So every other random start takes the sides on which it lies."""
+        w = super().lifted(z, rng)
+        if rng and len(w) > 1 and self.of_choices.any():
+            sided = w[1::2, self.extras]
+            conditions = linearise(self, w[1::2]).values[:, self.extras]
+            np.copyto(sided, conditions < 0, where=self.of_choices & (conditions != 0))
+        return w
 
     def between(self, weights: np.ndarray) -> np.ndarray:
         """Which weights show that the point lies on their kink."""
-        inside = (weights > 0) & (weights < 1)
+        inside = (weights > 0) & (weights < np.where(self.of_choices, 1, INSIDE))
         for kink, end, size in zip(self.kinks, np.cumsum(self.sizes), self.sizes, strict=True):
-            if kink.is_norm:
+            if kink.kind == "norm":
                 vectors = weights[:, end - size : end].reshape(len(weights), -1, kink.shape[-1])
-                inside[:, end - size : end] = np.repeat((vectors**2).sum(axis=-1) < 1 - 1e-9, kink.shape[-1], axis=1)
+                inside[:, end - size : end] = np.repeat((vectors**2).sum(axis=-1) < INSIDE, kink.shape[-1], axis=1)
         return inside
 
     def weighted(self, extras: Array, params: Params) -> Params:
@@ -175,7 +200,7 @@ class _Blender:
 
     def term(self, root: Term, role: Role | None, members: tuple[Index, ...], norms: bool = True) -> Term:
         """With the kinks blended that the role's own actions can move; with no role, those that any action can."""
-        self.members, self.norms = members, norms
+        self.role, self.members, self.norms = role, members, norms
         self.times = {str(term.detail): term.detail for term in walk(root) if term.op == "scan"}
         self.mine = {
             action.name
@@ -190,7 +215,7 @@ class _Blender:
                 done[term] = term if settled else self._blended(term.with_args([visit(arg) for arg in term.args]))
             return done[term]
 
-        return visit(root)
+        return visit(rewrite(root, _without_abs))
 
     def _blended(self, term: Term) -> Term:
         if term.op == "scan":
@@ -202,6 +227,12 @@ class _Blender:
             case "max" | "min" if not term.shape and first.size <= LONGEST_CHAIN:
                 entries = [take(reshape(first, (first.size,)), number(k + 1)) for k in range(first.size)]
                 return reduce(lambda a, b: self._blended(make(f"{term.op}imum", a, b)), entries)
+            case "max" | "min" if first.shape and first.size <= LARGEST_FAMILY and self._is_one_each(first):
+                return self._blended(_own_against_others(term, *self.members))
+            case "max" | "min" if not term.shape or term.detail == (len(first.shape) - 1,):
+                return self._extreme(term) or term
+            case "max" | "min":
+                self.skipped = True
             case "where" if not (first.names("action") & self.mine or first.names("past")):
                 return term
             case "norm" if self.norms:
@@ -210,8 +241,20 @@ class _Blender:
             return self._choice(found[0], *(map(finite, found[1:]) if term.op == "where" else found[1:])) or term
         return term
 
+    def _is_one_each(self, vector: Term) -> bool:
+        """Whether it has an entry for each member of the family, which no other member moves."""
+        if not (self.role and self.members and vector.shape == (self.role.count,)):
+            return False
+        members = np.arange(self.role.first, self.role.part.stop)
+        own = {action.name for action in self.model.actions if np.array_equal(action.owners, members)}
+        return all(
+            part.detail in own if part.op == "action" else part.op in ELEMENTWISE or part.op == "named"
+            for part in walk(vector)
+            if part.names("action") & self.mine
+        )
+
     def _choice(self, condition: Term, first: Term, second: Term) -> Term | None:
-        weight = self._weight(condition, lambda _: condition, is_norm=False)
+        weight = self._weight(condition, lambda _: condition, "choice")
         return None if weight is None else weight * first + (ONE - weight) * second
 
     def _norm(self, vector: Term) -> Term | None:
@@ -219,16 +262,32 @@ class _Blender:
             pushed = weight + vector
             return weight - pushed / make("maximum", ONE, make("norm", pushed))
 
-        weight = self._weight(vector, condition, is_norm=True)
+        weight = self._weight(vector, condition, "norm")
         return None if weight is None else total(weight * vector)
 
-    def _weight(self, like: Term, condition: Callable[[Term], Term], is_norm: bool) -> Term | None:
+    def _extreme(self, term: Term) -> Term | None:
+        """Only entries that reach the extreme may have weight, and only if the weights sum to 1."""
+        entries = reshape(term.args[0], (*term.shape, term.args[0].size // term.size))
+        last = len(term.shape)
+        excess = entries - reshape(term, (*term.shape, 1))
+
+        def condition(weight: Term) -> Term:
+            surplus = reshape(total(weight, [last]), (*term.shape, 1)) - ONE
+            return surplus - excess if term.op == "max" else surplus + excess
+
+        weight = self._weight(entries, condition, "extreme")
+        if weight is None:
+            return None
+        return total(weight * entries, [last]) + (ONE - total(weight, [last])) * term
+
+    def _weight(self, like: Term, condition: Callable[[Term], Term], kind: Kind) -> Term | None:
         """New unknowns, one for each entry of a term and each member of the role; None where that is too many."""
         needed = {*like.free, *(self.times[name] for name in like.names("past"))}
         over = tuple(sorted({*needed, *self.members}))
         drawn = (self.draws,) if like.names("draw") else ()
         if math.prod((*drawn, *(index.size for index in over), like.size)) > self.room:
-            over = tuple(sorted(needed))  # the members then share their weights
+            over = tuple(sorted(needed))  # the members then share their weights, which loses some solutions
+            self.skipped = True
         shape = (*(index.size for index in over), *like.shape)
         if (like.names("past") and self.draws) or math.prod(drawn + shape) > self.room:
             self.skipped = True
@@ -237,8 +296,24 @@ class _Blender:
         weight = unknown = leaf("draw" if drawn else "param", f"~weight{len(self.kinks)}", shape)
         for index in over:
             weight = take(weight, variable(index) + number(1 - index.first) if index.first != 1 else variable(index))
-        self.kinks.append(Kink(unknown, broadcast(condition(weight), like.shape), over, drawn + shape, is_norm))
+        self.kinks.append(Kink(unknown, broadcast(condition(weight), like.shape), over, drawn + shape, kind))
         return weight
+
+
+def _without_abs(term: Term) -> Term | None:
+    """max(abs(r)) as the largest of r and −r: one simplex of weights is far easier for Newton than nested ones."""
+    if not (term.op == "max" and not term.shape and (sizes := unnamed(term.args[0])).op == "abs"):
+        return None
+    values = reshape(sizes.args[0], (sizes.size,))
+    return make("max", make("concat", values, -values), detail=(0,))
+
+
+def _own_against_others(extreme: Term, member: Index) -> Term:
+    """max(q) as max(q[i], the largest of the others), which takes one weight for each member."""
+    (vector,), position = extreme.args, variable(member)
+    is_own = make("eq", data(np.arange(1, member.size + 1)), position)
+    others = make("where", is_own, number(-math.inf if extreme.op == "max" else math.inf), vector)
+    return make(f"{extreme.op}imum", take(vector, position), extreme.with_args([others]))
 
 
 def _outside(condition: Term, state: Term) -> Term:
