@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,24 @@ def test_matrix_slopes_are_those_that_iteration_reaches():
     (point,) = (point for point in solution.points if point.stability == "stable")
     assert point.slopes["a"]["b"] == pytest.approx(L)
     assert point.slopes["b"]["a"] == pytest.approx(M)
+
+
+def test_every_consistent_solution_of_a_quadratic_game_is_found():
+    """Each choice of two eigenvectors of H₂⁻¹H₁ spans the moves that a expects, and the other two span b's."""
+    rng = np.random.default_rng(2)
+    (H1, H2), (b1, b2) = ((M + M.T) / 4 + 2 * np.eye(4) for M in rng.normal(size=(2, 4, 4))), rng.normal(size=(2, 4))
+    vectors, expected = np.linalg.eig(np.linalg.solve(H2, H1))[1].real, []
+    for chosen in itertools.combinations(range(4), 2):
+        Z1, Z2 = vectors[:, chosen], np.delete(vectors, chosen, axis=1)
+        expected.append(np.linalg.solve(np.vstack([Z1.T @ H1, Z2.T @ H2]), np.r_[b1 @ Z1, b2 @ Z2]).tolist())
+    solution = solved(
+        "param H = zeros(2, 4, 4); param b = zeros(2, 4); player p[i in 1..2]: x[i] in R^2; let z = concat(x[1], x[2]);"
+        "cost p[i] = z @ H[i] @ z/2 - dot(b[i], z); conjecture all: consistent",
+        H=[H1, H2],
+        b=[b1, b2],
+    )
+    assert np.array(sorted(point.z.tolist() for point in solution.points)) == pytest.approx(np.array(sorted(expected)))
+    assert [point.stability for point in solution.points].count("stable") == 1
 
 
 def test_each_active_set_of_the_rival_gives_its_own_point():
@@ -108,7 +128,7 @@ def test_a_kink_that_moves_with_a_draw_is_smoothed():
     game = """random demand ~ uniform(0, 100);player a: x >= 0;player b: y >= 0;conjecture a: slope(1)
     payoff a = 4*min(x, demand) - x*y/75;cost b = (y - x)^2"""
     (point,) = gamedsl.parse(game.replace(";", "\n")).solve().points
-    assert point.z == pytest.approx([60, 60], rel=1e-4)  # 4·(1 − x/100) = 2x/75
+    assert point.z == pytest.approx([60, 60])  # 4·(1 − x/100) = 2x/75
 
 
 def test_curvature_that_cancels_along_the_reaction_settles_nothing():

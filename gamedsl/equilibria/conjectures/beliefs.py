@@ -44,6 +44,11 @@ class Conjecturing(System):
             holds[group.players] = about.sum() > about[group.players]
         return holds
 
+    @property
+    def all_consistent(self) -> bool:
+        """Whether every player's conjecture about every other is."""
+        return 0 < len(self.solved[0]) == self.model.size**2 - (self.by_player.sizes**2).sum()
+
     @cached_property
     def work(self) -> int:
         """Each believer's slopes take a dense solve with all the others' conditions."""

@@ -8,12 +8,13 @@ import numpy as np
 from gamedsl.equilibria import certify
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.conjectures.beliefs import Conjecturing
+from gamedsl.equilibria.conjectures.consistent import consistent_starts
 from gamedsl.equilibria.conjectures.differential import second_order
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.finding.linearise import Linear, is_dense, linearise
 from gamedsl.equilibria.finding.merge import SAME, thinned
 from gamedsl.equilibria.finding.newton import newton
-from gamedsl.equilibria.finding.search import Found, attractors, polished, search
+from gamedsl.equilibria.finding.search import Found, attractors, including, polished, search
 from gamedsl.equilibria.judging.deviations import best_replies
 from gamedsl.equilibria.judging.judge import described
 from gamedsl.equilibria.judging.stability import active_sets
@@ -21,7 +22,7 @@ from gamedsl.equilibria.nash import CONTINUUM_SAMPLES
 from gamedsl.equilibria.solution import Point, Solution, Stability, ranked
 from gamedsl.model.game import Model
 
-SEARCHED_SLOPES = 60
+FEW_SLOPES, SEARCHED_SLOPES = 8, 60
 ONE_START = "With so many consistent slopes the search stopped at its first solution, and there may be others."
 NEUTRAL = 1e-6  # a spectral radius this near 1 decides nothing
 
@@ -29,9 +30,7 @@ NEUTRAL = 1e-6  # a spectral radius this near 1 decides nothing
 @np.errstate(all="ignore")
 def solve_conjectural(model: Model, seed: int, time_limit: float | None) -> Solution:
     system = Conjecturing(model)
-    few_slopes = len(system.solved[0]) <= SEARCHED_SLOPES
-    found = search(system, seed, thorough=few_slopes, samples=CONTINUUM_SAMPLES)
-    found = found if few_slopes else found.with_cap(ONE_START)
+    found = _searched(system, seed)
     found, coverage = certify.cover(system, found, certify.structure(system), time_limit)
     if not coverage.complete and is_dense(system) and not system.extras_identify:
         found = attractors(found, np.random.default_rng(seed + 1))
@@ -48,17 +47,28 @@ def judge_conjectural(model: Model, z: np.ndarray) -> list[Point | None]:
     return [by_row.get(row) for row in range(len(z))]
 
 
+def _searched(system: Conjecturing, seed: int) -> Found:
+    slopes = len(system.solved[0])
+    if slopes > SEARCHED_SLOPES:
+        return search(system, seed, thorough=False, samples=CONTINUUM_SAMPLES).with_cap(ONE_START)
+    if not system.all_consistent:
+        return search(system, seed, samples=CONTINUUM_SAMPLES)
+    # Beyond a few slopes, random starts take long and find less than the quadratic model does.
+    found = search(system, seed, thorough=slopes <= FEW_SLOPES, samples=CONTINUUM_SAMPLES)
+    return including(system, found, consistent_starts(system, found.z, np.random.default_rng(seed)))
+
+
 def _judged(system: Conjecturing, found: Found) -> list[Point]:
     """Players with a conjecture are judged by the second-order test, and the others by their deviations."""
     if not len(found.w):
         return []
     linear = linearise(system, found.w)
     sides, held = active_sets(linear)
-    if (on_bound := sides.any(axis=1)).any() and not found.isolated.all():
-        # A nudge off a bound changes the slopes at once, and so says little of which points are isolated.
+    if (touchy := sides.any(axis=1) | system.extras_identify).any() and not found.isolated.all():
+        # Off a bound or beside a pole, a nudge changes the slopes at once. It says little of which points are isolated.
         again = newton(system, found.w)
         stays = again.converged & np.all(np.abs(again.w - found.w) <= SAME * linear.units.lengths, axis=1)
-        found = replace(found, isolated=np.where(on_bound, stays & (found.isolated | again.regular), found.isolated))
+        found = replace(found, isolated=np.where(touchy, stays & (found.isolated | again.regular), found.isolated))
     movable = system.by_player.spread(~system.conjecturing & ~certify.structure(system).convex)
     replies = best_replies(system.base, found.w[:, : system.base.size], movable=movable) if movable.any() else None
     points = []
