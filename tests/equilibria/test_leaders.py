@@ -80,6 +80,22 @@ KNOWN = {
         "player a: x in [-1, 1]; player b: y in [0, 1]; cost a = x^2 + (y - 0.3)^2; cost b = x*y; leader a",
         [0, 0.3],
     ),
+    "Bard: constraints that are not linear": (
+        "player a: x in [0, inf]^2; player b: y in [0, inf]^2; cost a = -x[1]^2 - 3*x[2] - 4*y[1] + y[2]^2;"
+        "cost b = y[1]^2 - 5*y[2]; constraint a: x[1]^2 + 2*x[2] <= 4; constraint b: x[2] + 3*y[1] - 4*y[2] >= 4;"
+        "constraint b: x[1]^2 - 2*x[1] + x[2]^2 - 2*y[1] + y[2] >= -3; leader a",
+        [0, 2, 15 / 8, 29 / 32],
+    ),
+    "De Silva: the follower just reaches its bound, at high stakes": (
+        "player a: x in R^2; player b: y in [0.5, 1.5]^2; cost a = sum(x^2 - 2*x + y^2);"
+        "cost b = 1e8*sum((x - y)^2); leader a",
+        [0.5] * 4,
+    ),
+    "Hotelling's locations, then prices, at unequal stakes": (
+        "player a: s in [-1, 0.4], p >= 0; player b: t in [0.6, 2], r >= 0; let m = (s + t)/2 + (r - p)/(2*(t - s));"
+        "payoff a = 1e-8*p*m; payoff b = 1e8*r*(1 - m); leader s, t",
+        [-0.25, 1.5, 1.25, 1.5],
+    ),
     "a large family of followers": (
         "player a: x >= 0; player f[i in 1..200]: q[i] >= 0; let m = 90 - x - sum(q); payoff a = m*x;"
         "payoff f[i] = m*q[i]; leader a",
@@ -133,6 +149,30 @@ def test_a_single_leader_gets_the_best_of_several_answers_and_is_told():
     )
     assert point.z == pytest.approx([1, 1, 1])
     assert "its best" in point.notes[0]
+
+
+def test_answers_that_suit_the_leader_equally_are_all_given():
+    text = "player a: x in [-1, 1]; player b: y in [-1, 1]; cost a = (x - y)^2; payoff b = (x - y)^2; leader a"
+    assert np.array([point.z for point in solved(text).equilibria]).round(5).tolist() == [[0, -1], [0, 1]]
+
+
+def test_a_price_among_hundreds_of_kinks():
+    point = the_equilibrium(
+        "player m: p >= 0; player u[i in 1..150]: q[i] >= 0; payoff m = (p - 1)*sum(q);"
+        "payoff u[i] = (i/15 - p)*q[i] - q[i]^2/2; leader m"
+    )
+    values = np.arange(1, 151) / 15
+    prices = np.array([(1 + values[first:].mean()) / 2 for first in range(150)])  # the best for each set of buyers
+    profits = (prices - 1) * np.maximum(values - prices[:, None], 0).sum(axis=1)
+    assert point.z[0] == pytest.approx(prices[profits.argmax()])
+
+
+def test_a_supplier_leads_a_newsvendor():
+    point = the_equilibrium(
+        "random demand ~ uniform(0, 100); player m: w in [2, 9]; player r: q >= 0; payoff m = (w - 2)*q;"
+        "payoff r = 10*min(q, demand) - w*q; leader m"
+    )
+    assert point.z == pytest.approx([6, 40])  # q = 100·(1 − w/10)
 
 
 def test_followers_without_an_equilibrium_are_reported():

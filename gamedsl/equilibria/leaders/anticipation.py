@@ -10,9 +10,12 @@ gives the normal of the edge where the followers' set closes (C-stationarity; Sc
 an adjoint p for these equations, so its total derivative needs no matrix:
 
     v = ∇ₓf − Rₓᵀ(1 − θ)p,   where   θp + R_yᵀ(1 − θ)p = ∇_y f.
+
+Each condition is first divided by its typical stiffness, so that R is a move like y, whatever the scale of the costs.
 """
 
 from functools import cached_property
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -22,15 +25,19 @@ from jax import Array
 from gamedsl import limits
 from gamedsl.compiler.lower import JAX, Params
 from gamedsl.dynamics.coupling import Given
-from gamedsl.equilibria.conditions import Box, System
+from gamedsl.equilibria.conditions import Box, System, first_draws
 from gamedsl.equilibria.finding.linearise import linearise
 from gamedsl.equilibria.finding.newton import newton
-from gamedsl.equilibria.finding.starts import reach
+from gamedsl.equilibria.finding.starts import reach, starts
 from gamedsl.equilibria.nonsmooth.kinks import Blended, nash_system
 from gamedsl.errors import GameError
 from gamedsl.model.game import SHARED, Model
 
 CLEAR = 1e-6  # of a bound, relative to the unknown's size
+STIFFNESS = "~stiffness"
+STIFFNESS_PROBES = 7
+MOST_DRAWS = 256  # each of a leader's trials solves the followers' whole game
+PIECES_VISITED, PIECE_ITERATIONS, ANSWER_ITERATIONS = 12, 10, 30
 
 
 class Anticipating(System):
@@ -38,8 +45,10 @@ class Anticipating(System):
 
     name = "leaders"
 
-    def __init__(self, model: Model, params: Params | None = None) -> None:
-        super().__init__(model, params)
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        if self.expectation.method == "quasi-random samples":
+            self.params = first_draws(self.params, MOST_DRAWS)
         self.base = nash_system(model).under(self.params)
         self.leaders = np.unique(model.owners[model.leads])
         self.following = np.flatnonzero(self._follows())
@@ -53,6 +62,18 @@ class Anticipating(System):
         self.weights = slice(self.base.size, self.base.size + len(self.bounded))
         self.adjoints = slice(self.weights.stop, self.weights.stop + count)
         self.extra_count = self.adjoints.stop - self.prices.stop
+        self.params = {**self.params, STIFFNESS: self._stiffness()}
+
+    def under(self, params: Params) -> Self:
+        return super().under({**params, STIFFNESS: self.params[STIFFNESS]})
+
+    @np.errstate(all="ignore")
+    def _stiffness(self) -> np.ndarray:
+        """For each following unknown, the force that goes with a unit move. Its order of magnitude is enough."""
+        probes = self.base.lifted(starts(self.base, STIFFNESS_PROBES, np.random.default_rng(0)))
+        units = linearise(self.base, probes).units
+        ratios = np.ma.masked_invalid(np.where(units.flat, np.nan, units.forces / units.lengths))
+        return np.ma.median(ratios[:, self.following], axis=0).filled(1.0)
 
     def _follows(self) -> np.ndarray:
         """Which unknowns of the simultaneous game belong to the second stage."""
@@ -115,10 +136,10 @@ class Anticipating(System):
         base, following, model = self.base, self.following, self.model
         unknowns, weights = w[: base.size], w[self.weights]
         values, pull_back = jax.vjp(lambda unknowns: base.residual(unknowns, params), unknowns)
-        held = jnp.zeros(len(following)).at[self.bounded].add(weights)
+        held, stiffness = jnp.zeros(len(following)).at[self.bounded].add(weights), params[STIFFNESS]
 
         def anticipate(leader: Array, adjoint: Array) -> tuple[Array, Array]:
-            (pulled,) = pull_back(jnp.zeros(base.size).at[following].set((1 - held) * adjoint))
+            (pulled,) = pull_back(jnp.zeros(base.size).at[following].set((1 - held) * adjoint / stiffness))
             felt = jnp.pad(self._felt(leader, unknowns, params), (0, base.size - model.size))
             return pulled[self.actions], held * adjoint + (pulled - felt)[following]
 
@@ -128,7 +149,8 @@ class Anticipating(System):
         total = values.at[leading].add(-pulled[np.searchsorted(self.leaders, model.owners[leading]), leading])
         ends = jnp.stack(base.bounds(params, JAX))[self.sides, following[self.bounded]]
         # At a solution one of slack and force is 0, so their difference tells which.
-        slacks = (1 - 2 * self.sides) * ((unknowns - values)[following[self.bounded]] - ends)
+        pushed = unknowns[following] - values[following] / stiffness
+        slacks = (1 - 2 * self.sides) * (pushed[self.bounded] - ends)
         return jnp.concatenate([total, slacks, adjoints.ravel()])
 
     def _felt(self, leader: Array, unknowns: Array, params: Params) -> Array:
@@ -146,9 +168,11 @@ class Anticipating(System):
 
     def lifted(self, z: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """Starts at which the followers have answered, where they can."""
-        w = self.base.lifted(z, rng)
-        roots = newton(self.base, w, box=self.second_stage(w), iterations=30)
-        return self.anticipated(np.where(roots.converged[:, None], roots.w, w))
+        return self.anticipated(self._answered(self.base.lifted(z, rng)))
+
+    def _answered(self, unknowns: np.ndarray) -> np.ndarray:
+        roots = newton(self.base, unknowns, box=self.second_stage(unknowns), iterations=ANSWER_ITERATIONS)
+        return np.where(roots.converged[:, None], roots.w, unknowns)
 
     def anticipated(self, unknowns: np.ndarray, kinks: np.ndarray | None = None) -> np.ndarray:
         """Rows of w, with the weights and adjoints that go with these rows of the base's unknowns.
@@ -156,12 +180,38 @@ class Anticipating(System):
         Each row can start on some number of the `kinks` that lie nearest to it.
         """
         slacks, forces = self._slacks(unknowns)
-        weights = 1.0 * (slacks == 0)
+        weights = 1.0 * self._on_bounds(unknowns)
         if kinks is not None:
             weights[(slacks + forces).argsort(axis=1).argsort(axis=1) < kinks[:, None]] = 0.5
         w = np.hstack([unknowns, weights, np.zeros((len(unknowns), self.adjoints.stop - self.adjoints.start))])
         free = np.arange(self.size) >= self.adjoints.start
         return newton(self, w, box=(np.where(free, -np.inf, w), np.where(free, np.inf, w)), iterations=2).w
+
+    def across_pieces(self, unknowns: np.ndarray) -> np.ndarray:
+        """From one row of the base's unknowns, a row of w near a solution.
+
+        Among hundreds of kinks Newton loses its way. So it solves for one smooth piece of the reaction at a time. That
+        ignores how the kinks bend the reaction, and so the leaders go only part of the way, by a secant rule.
+        """
+        w, actions = self.anticipated(unknowns[None]), self.actions
+        held = np.zeros(self.size, bool)
+        held[self.weights] = True
+        lengths, share, before = reach(self, w[:, actions])[0], 1.0, np.zeros(self.model.size)
+        for _ in range(PIECES_VISITED):
+            box = np.where(held, w, self.box[0]), np.where(held, w, self.box[1])
+            target = newton(self, w, box=box, iterations=PIECE_ITERATIONS).w
+            crossed = self._on_bounds(target[:, : self.base.size]) != w[:, self.weights]
+            if crossed.sum() <= 1:
+                return target[0]
+            move = self.model.leads * (target - w)[0, actions] / lengths
+            if before.any():
+                share = min(share / max(1 - move @ before / (before @ before), 0.5), 1.0)
+            w, before = self.anticipated(self._answered((w + share * (target - w))[:, : self.base.size])), move
+        return w[0]
+
+    def _on_bounds(self, unknowns: np.ndarray) -> np.ndarray:
+        bounded = self.following[self.bounded]
+        return unknowns[:, bounded] == np.array(self.base.box)[self.sides, bounded]
 
     def _slacks(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each bound, how far its unknown is from it and how hard it is pushed, each in its own units."""

@@ -13,7 +13,7 @@ from jax import Array
 from gamedsl.compiler.lower import Params
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.flow import flow
-from gamedsl.equilibria.finding.newton import newton
+from gamedsl.equilibria.finding.newton import Roots, newton
 from gamedsl.equilibria.finding.search import PACES, start_budget
 from gamedsl.equilibria.finding.starts import reach, starts
 from gamedsl.equilibria.judging.deviations import Replies, best_replies
@@ -23,7 +23,8 @@ from gamedsl.proofs.structure import structure
 TRIES = 6
 REPAIRS = 3
 ITERATIONS, FLOW_ITERATIONS = 30, 30
-ALIKE = 1e-4
+ALIKE, STRAYED = 1e-4, 1e-2  # of the actions' size
+RESCUED = 0.05  # if the flow answers a greater share of the rows, it is always worth trying
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,7 @@ class Followers:
     def __init__(self, system: Anticipating, rng: np.random.Generator) -> None:
         self.system, self.base, self.rng = system, system.base, rng
         self.convex = bool(structure(system.model).convex[system.followers].all())
+        self.is_alone = self.convex and system.followers.sum() == 1  # then a regular answer is the only one
         self.tries = int(np.clip(start_budget(self.base) // 2, 1, TRIES))
         self.several = self.misleading = False
         self.stubborn = self.convex and not system.functions.rows  # then an answer that is missing is Newton's fault
@@ -59,44 +61,53 @@ class Followers:
 
     def answers(self, w: np.ndarray, careful: bool = False) -> Answers:
         """Each row holds the leaders' actions, and a guess at the rest."""
-        tries = self.tries if careful or self.several or self.misleading else 1
-        asked = np.tile(np.arange(len(w)), tries)
-        ended, converged = self._solved(self._guesses(w, tries), np.zeros((len(asked), self.system.model.size), bool))
-        lost = np.flatnonzero(~converged[: len(w)])
-        if len(lost) and (careful or self.stubborn):
-            # Newton alone cannot find the active set of a linear program, for one.
-            inside = flow(SecondStage(self.system), w[lost], np.full(len(lost), PACES[0]), FLOW_ITERATIONS)
-            inside = np.where(self.system.second, inside, w[lost])
-            ended[lost], converged[lost] = self._solved(inside, np.zeros((len(lost), self.system.model.size), bool))
-            self.stubborn |= bool(converged[lost].sum() > len(w) / 20)
-        found = self._distinct(Answers(ended[converged], asked[converged]))
+        first = self._from_guesses(w, careful)
+        found = Answers(first.w[first.converged], np.flatnonzero(first.converged))
+        if careful or self.several or self.misleading:
+            settled = first.converged & first.regular & self.is_alone
+            found = _joined(found, self._from_elsewhere(w, np.flatnonzero(~settled)))
+        found = self._distinct(found)
         if careful and not len(self.seen):
             self.seen = found.w
         if not self.convex and (careful or self.misleading):
             missing = np.setdiff1d(np.arange(len(w)), found.asked)
-            found = self._tested(found, Answers(ended[missing], missing))
+            found = self._tested(found, Answers(first.w[missing], missing))
         self.several |= len(np.unique(found.asked)) < len(found.asked)
         return found
 
     def replies(self, w: np.ndarray) -> Replies:
         return best_replies(self.base, w, movable=~self.system.model.leads)
 
-    def _guesses(self, w: np.ndarray, tries: int) -> np.ndarray:
-        guesses, count = np.tile(w, (tries, 1)), (tries - 1) * len(w)
-        if count:
-            others = self.base.lifted(self.rng.permutation(starts(self.base, max(count, 64), self.rng))[:count])
-            if len(self.seen):
-                others[: count // 2] = self.rng.choice(self.seen, count // 2)
-            guesses[len(w) :, self.system.following] = others[:, self.system.following]
-        return guesses
+    def _from_guesses(self, w: np.ndarray, careful: bool) -> Roots:
+        roots = self._solved(w)
+        lost = np.flatnonzero(~roots.converged)
+        if len(lost) and (careful or self.stubborn):
+            # Newton alone cannot find the active set of a linear program, for one.
+            inside = flow(SecondStage(self.system), w[lost], np.full(len(lost), PACES[0]), FLOW_ITERATIONS)
+            again = self._solved(np.where(self.system.second, inside, w[lost]))
+            roots.w[lost], roots.converged[lost], roots.regular[lost] = again.w, again.converged, again.regular
+            self.stubborn |= bool(again.converged.sum() > RESCUED * len(w))
+        return roots
 
-    def _solved(self, w: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _from_elsewhere(self, w: np.ndarray, rows: np.ndarray) -> Answers:
+        """More answers to these rows, from random starts and from answers to other rows."""
+        asked = np.tile(rows, self.tries - 1)
+        guesses, count = w[asked], len(asked)
+        if not count:
+            return Answers(guesses, asked)
+        others = self.base.lifted(self.rng.permutation(starts(self.base, max(count, 64), self.rng))[:count])
+        if len(self.seen):
+            others[: count // 2] = self.rng.choice(self.seen, count // 2)
+        guesses[:, self.system.following] = others[:, self.system.following]
+        roots = self._solved(guesses)
+        return _taken(Answers(roots.w, asked), roots.converged)
+
+    def _solved(self, w: np.ndarray, held: np.ndarray | bool = False) -> Roots:
         """Newton on the second stage, without the actions that are held."""
         box = self.system.second_stage(w)
         for end in box:
             np.copyto(end[:, self.base.actions], w[:, self.base.actions], where=held)
-        roots = newton(self.base, w, box=box, iterations=ITERATIONS)
-        return roots.w, roots.converged
+        return newton(self.base, w, box=box, iterations=ITERATIONS)
 
     def _tested(self, found: Answers, failed: Answers) -> Answers:
         """The answers from which no follower gains, with those to which the gains lead."""
@@ -122,12 +133,12 @@ class Followers:
         """Newton from the better replies. It leaves a reply that lies on a jump, so that is also tried held."""
         w, actions = answers.w.copy(), self.base.actions
         np.copyto(w[:, actions], own, where=moving)
-        (free, settled), (held, answered) = self._solved(w, np.zeros_like(moving)), self._solved(w, moving)
-        left = ~settled | (moving & (np.abs(free - w)[:, actions] > 1e-2 * reach(self.base, own))).any(axis=1)
-        back = settled & self._alike(free, answers.w)
+        free, held = self._solved(w), self._solved(w, moving)
+        strayed = moving & (np.abs(free.w - w)[:, actions] > STRAYED * reach(self.base, own))
+        left, back = ~free.converged | strayed.any(axis=1), self._alike(free.w, answers.w)
         moved = [
-            _taken(Answers(free, answers.asked), settled & ~back),
-            _taken(Answers(held, answers.asked), answered & left),
+            _taken(Answers(free.w, answers.asked), free.converged & ~back),
+            _taken(Answers(held.w, answers.asked), held.converged & left),
         ]
         return self._distinct(_joined(*moved))
 

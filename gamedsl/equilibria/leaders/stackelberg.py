@@ -28,6 +28,7 @@ ROUNDS = 3
 TURNS = 10
 NUDGE = 0.02
 STILL = 1e-9
+TIED = 1e-6  # of a leader's stake
 CLIMBERS = 8
 MOST_KINKS = 5
 BRIEF, LONG = 4, 80  # rounds of a climb: for a verdict, and for an optimum that Newton cannot reach
@@ -89,14 +90,16 @@ class _Stages:
     def newton_starts(self) -> np.ndarray:
         """Where all move at once; where the followers have answered; and where not, since their set may be thin."""
         nash = newton(self.base, self.guesses[:1])
-        if nash.converged.all() and not is_small(self.system):
-            return self.system.anticipated(nash.w)
+        if not is_small(self.system) and len(w := self._footholds(np.vstack([nash.w[nash.converged], self.sample]))):
+            return self.system.across_pieces(w[0])[None]
         w = np.vstack([nash.w, self.sample[: 2 * self.asked], self.guesses[: self.unanswered]])
         if not (len(self.system.bounded) and len(self.sample) and (self.climbers or has_edges(self.system))):
             return self.system.anticipated(w)
         # Newton seldom finds its way from one piece of the reaction to a corner of another.
         tops = self._local_tops() if len(self.system.leaders) == 1 else self.sample[: self.climbers]
-        return np.vstack([self.system.anticipated(w), self._on_kinks(tops)])
+        others = self.sample[: 8 * self.climbers]
+        by_chance = self.system.anticipated(others, 1 + np.arange(len(others)) % self._most_kinks)
+        return np.vstack([self.system.anticipated(w), self._on_kinks(tops), by_chance])
 
     def _local_tops(self) -> np.ndarray:
         w = self._footholds(self.sample)
@@ -109,15 +112,20 @@ class _Stages:
         self.known = climb.best.w[:, self.base.actions]
         return climb.best.w
 
+    @property
+    def _most_kinks(self) -> int:
+        """An optimum lies on at most one for each leading action."""
+        return min(len(self.system.bounded), self.system.model.leads.sum(), MOST_KINKS, 1 + self.climbers)
+
     def _on_kinks(self, w: np.ndarray) -> np.ndarray:
-        """Starts on none of the nearest kinks, on one, and so on, up to one for each leading action."""
-        most = min(len(self.system.bounded), self.system.model.leads.sum(), MOST_KINKS, 1 + self.climbers)
-        counts = np.arange(1 + most)
+        """Starts on none of the nearest kinks, on one, and so on."""
+        counts = np.arange(1 + self._most_kinks)
         return self.system.anticipated(np.repeat(w, len(counts), axis=0), np.tile(counts, len(w)))
 
     def extended(self, found: Found, w: np.ndarray) -> tuple[Found, list[Point]]:
         """With the solutions that Newton reaches from these rows, and the verdicts on those that are new."""
-        both = found.joined(including(self.system, Found.nothing(self.system), self._on_kinks(w)))
+        begun = self._on_kinks(w) if is_small(self.system) else np.array([*map(self.system.across_pieces, w)])
+        both = found.joined(including(self.system, Found.nothing(self.system), begun))
         fresh = both.take(distinct(self.system, both.w, both.blur, len(found.w))[len(found.w) :])
         fresh = fresh if found.isolated.all() else fresh.take(fresh.isolated)
         return found.joined(fresh), self.judged(fresh)
@@ -198,7 +206,7 @@ class _Stages:
             if any(point.verdict == "equilibrium" for point in latest):
                 break
             if resting.any():
-                return added + self._unpolished(moved[resting])
+                return added + self._unpolished(self._with_ties(moved[resting]))
         return added
 
     def _turns(self, w: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -240,6 +248,15 @@ class _Stages:
                 rows = np.flatnonzero(moves.cost < np.inf)
                 w = moves.w[rows[np.argsort(moves.cost[rows], kind="stable")] if len(leaders) == 1 else rows]
         return w
+
+    def _with_ties(self, w: np.ndarray) -> np.ndarray:
+        """The rows, and the followers' other answers to them that suit a single leader just as well."""
+        if len(self.system.leaders) > 1:
+            return w
+        problems = Commitments(self.followers, w, np.repeat(self.system.leaders, len(w)))
+        others = self.followers.answers(w, careful=True)
+        losses = problems.costs(others.w, others.asked) - problems.cost[others.asked]
+        return np.vstack([w, others.w[np.abs(losses) <= TIED * problems.stake[others.asked]]])
 
     def _unpolished(self, unknowns: np.ndarray) -> list[Point]:
         """Equilibria at which Newton settles on no solution of the first-order conditions."""
