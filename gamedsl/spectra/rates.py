@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 ROUNDING = 1e-13
+SPAN = 1e8  # of the ratios looked at, either way from the natural one
 KRONECKER_UNKNOWNS = 30  # the exact roots cost O(d⁶)
 
 
@@ -43,13 +44,15 @@ def tau_star(jacobian: np.ndarray, second: np.ndarray) -> float | None:
         eigenvalues = np.linalg.eigvals(slow + ratio * unit * fast)
         return float(eigenvalues.real.min() / max(np.abs(eigenvalues).max(), np.finfo(float).tiny))
 
-    if margin(1e8) <= ROUNDING:
+    # Rounding hides the slow eigenvalues at the largest ratios, so the first clear sign from there decides.
+    margins = map(margin, np.geomspace(SPAN, 1, 9))
+    if next((value for value in margins if abs(value) > ROUNDING), 0.0) <= 0:
         return None
     if len(jacobian) <= KRONECKER_UNKNOWNS:
-        marks = np.union1d(np.geomspace(1e-8, 1e8, 33), _crossings(slow, unit * fast))
+        marks = np.union1d(np.geomspace(1 / SPAN, SPAN, 33), _crossings(slow, unit * fast))
         ratios = np.r_[np.sqrt(marks[1:] * marks[:-1]), marks[-1]]
     else:
-        ratios = np.geomspace(1e-8, 1e8, 129)
+        ratios = np.geomspace(1 / SPAN, SPAN, 129)
     for above, below in zip(ratios[:0:-1], ratios[-2::-1], strict=True):
         if margin(below) < -ROUNDING:
             return unit * _boundary(lambda ratio: margin(ratio) <= 0, below, above)
@@ -75,7 +78,7 @@ def _crossings(slow: np.ndarray, fast: np.ndarray) -> np.ndarray:
     except np.linalg.LinAlgError:  # 1 is itself a root
         return 1.7 * _crossings(slow, 1.7 * fast)
     roots = (1 - 1 / shifted[np.abs(shifted) > ROUNDING]).real
-    return roots[(roots > 1e-8) & (roots < 1e8)]
+    return roots[(roots > 1 / SPAN) & (roots < SPAN)]
 
 
 def _kronecker_sum(matrix: np.ndarray) -> np.ndarray:
