@@ -1,7 +1,9 @@
 """What the players' own second derivatives say about a point, whichever rule they learn by."""
 
+import jax
 import numpy as np
 
+from gamedsl.compiler.program import program
 from gamedsl.dynamics.systems import slots
 from gamedsl.equilibria.finding.krylov import ritz_pairs
 from gamedsl.spectra.blocks import blocks
@@ -9,6 +11,7 @@ from gamedsl.spectra.restricted import Restricted
 
 KRYLOV_PLAYERS = 4
 DEFINITE = 1e-9
+CLEARLY = 1e-2
 
 
 def hessians(own: Restricted) -> dict[int, np.ndarray]:
@@ -32,6 +35,24 @@ def _extremes(own: Restricted, mine: np.ndarray) -> np.ndarray:
 
 def curves_upward(eigenvalues: np.ndarray, scale: float = 0.0) -> bool:
     return bool(np.all(eigenvalues > DEFINITE * max(scale, np.abs(eigenvalues).max(initial=0.0))))
+
+
+def leader_would_move(play: Restricted, leader: int) -> bool:
+    """Whether the leader's total derivative is clearly not 0, as at most Nash equilibria.
+
+    `play` is the field of gradient play. This test needs none of the third derivatives, which are slow to compile.
+    """
+    system = play.system
+    if system.size > system.model.size or play.owners is None:
+        return False
+    slopes = program((system.model.digest, "slopes"), jax.jacrev(system.functions.objectives), (0, None))
+    order = np.flatnonzero(play.free)[np.argsort(system.model.owners[play.free], kind="stable")]  # that of the matrix
+    felt, leads = slopes(play.z[None], system.resident_params)[0, leader, order], play.owners == leader
+    _, _, effect, follower = blocks(play.matrix, ~leads)
+    through_reply = effect.T @ np.linalg.solve(follower, felt[~leads])
+    sizes = np.abs(felt[leads]) + np.abs(through_reply) + (np.abs(play.matrix) @ play.lengths[order])[leads]
+    inside = np.all(play.z != np.array(system.model.bounds()), axis=0)[order][leads]
+    return bool(np.any(inside & (np.abs(felt[leads] - through_reply) > CLEARLY * sizes)))
 
 
 def is_differential_stackelberg(leading: Restricted, leads: np.ndarray) -> bool:

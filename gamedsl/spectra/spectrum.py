@@ -17,6 +17,7 @@ from gamedsl.equilibria.finding.linearise import linearise
 from gamedsl.equilibria.finding.newton import newton
 from gamedsl.equilibria.finding.starts import reach
 from gamedsl.equilibria.judging.stability import stability_of
+from gamedsl.equilibria.nonsmooth.soften import softened
 from gamedsl.equilibria.solution import Point
 from gamedsl.equilibria.solve import solve, system_of
 from gamedsl.errors import GameError, listing
@@ -47,8 +48,11 @@ def spectrum(
     learner, setting = learner_for(game, rule, rate, seed=seed)
     if numerical_range and model.player_count != 2:
         raise GameError(f"the numerical range needs two players, and the game has {model.player_count:,}")
-    points = solve(game, seed=seed).points if at is None or at == {} else ()
+    points = solve(game, seed=seed).points if not at else ()
     places = [(point, point.w, point) for point in points] if not at else [(*_given(game, at), None)]
+    if places and (soft := softened(model, places[0][0].z)):  # fixed draws hide the curvature that such kinks give
+        game = replace(game, model=soft)
+        learner, setting = learner_for(game, rule, rate, seed=seed)
     rated = not (missing_rates(learner, setting).any() or learner.scheduled)
     notes = [] if places else ["No point was found that meets the first-order conditions. Give one with `--at`."]
     if places and missing_rates(learner, setting).any() and not learner.is_plain(setting):
@@ -66,10 +70,8 @@ def spectrum(
     )
 
 
-def _given(game: Checked, at: Any) -> tuple[Outcome, np.ndarray]:
+def _given(game: Checked, at: Mapping[str, Any]) -> tuple[Outcome, np.ndarray]:
     """The user's point, with the multipliers and slopes of the solution there, if it is one."""
-    if not isinstance(at, Mapping):
-        raise GameError("`at` is a dict from the names of actions to their values", remedy='Write at={"x": 1}.')
     model, values = game.model, action_values(game, at, "--at")
     if missing := [action.name for action in model.actions if action.name not in values]:
         raise GameError(f"--at gives no value for {listing(missing)}", remedy=f"Add `--at {missing[0]}=…`.")
@@ -185,7 +187,7 @@ class _Analysis:
         leader = model.owners[model.leads.argmax()]
         if model.leads.any() and not np.array_equal(model.leads, model.owners == leader):
             return found
-        if not players.curves_upward(hessians[1 - leader]):
+        if not players.curves_upward(hessians[1 - leader]) or players.leader_would_move(gradient_play, leader):
             return replace(found, differential_stackelberg=False)
         leading = self._restricted("stackelberg", z, prices)
         if leading.owners is None:

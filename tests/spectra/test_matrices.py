@@ -63,3 +63,8 @@ def test_bisection_finds_the_formula_for_plain_steps():
     eigenvalues = np.array([1 + 3j, 1 - 3j, 4])
     limit = rates.first_failing_rate(lambda rate: np.abs(1 - rate * eigenvalues).max(), 1.0)
     assert limit == pytest.approx(0.2) == rates.max_rate(eigenvalues)
+
+
+def test_tau_star_of_a_badly_conditioned_slow_player():
+    jacobian = np.array([[-1, 0, 1], [0, 1e-9, 0], [-1, 0, 0.5]])
+    assert rates.tau_star(jacobian, np.array([False, False, True])) == pytest.approx(2)

@@ -59,8 +59,19 @@ def test_a_large_game_gets_its_extremes_marked_as_partial():
 
 
 @pytest.mark.parametrize(
-    ("at", "words"), [({"x": 0}, "no value for `y`"), (3, "is a dict"), ({"z": 1}, "not an action")]
+    ("at", "words"), [({"x": 0}, "no value for `y`"), (3, "be a dict"), ({"z": 1}, "not an action")]
 )
 def test_a_bad_point_is_refused(case, at, words):
     with pytest.raises(gamedsl.GameError, match=words):
         case("dirac_gan").spectrum(at=at)
+
+
+def test_a_nash_equilibrium_from_which_the_leader_would_move(case):
+    (point,) = case("duopoly").spectrum().points
+    assert point.differential_nash and point.differential_stackelberg is False
+
+
+def test_a_kink_that_moves_with_a_draw_curves_as_its_density():
+    game = gamedsl.parse("random D ~ uniform(0, 100)\nplayer a: x\npayoff a = 10*min(x, D) - 4*x")
+    (point,) = game.spectrum(at={"x": 60}).points
+    assert point.eigenvalues == pytest.approx([10 / 100], rel=1e-3)
