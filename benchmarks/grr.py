@@ -38,8 +38,46 @@ player node[i in 1..n]: x[i]
 let next = concat(x[2..n], x[1])
 cost node[i] = (x[i]^2 - 1)^2 - x[i]*next[i]
 """
+THREE_WAY = """
+param worth = [3^k for k in 1..5]
+player member[i in 1..3]: p[i] in simplex(5) via logits
+payoff member[i] = sum(worth*p[1]*p[2]*p[3])
+"""
+BATTLE = """
+player row: p in simplex(6) via logits
+player col: q in simplex(6) via logits
+payoff row = sum([1, 2, 5, 10, 30, 60]*p*q)
+payoff col = sum([3, 1, 10, 4, 50, 20]*p*q)
+"""
+NEIGHBOURS = """
+player user[i in 1..8]: p[i] in [0, 1] via logits
+let left = concat(p[8], p[1..7])
+let right = concat(p[2..8], p[1])
+payoff user[i] = p[i]*((left[i] + right[i])/2 - (0.9 if i == 1 or i == 5 else 0.45) + 0.1*(1 - left[i] - right[i]))
+"""
+TEAMS = """
+player worker[i in 1..9]: p[i] in [0, 1] via logits
+let team = prod(reshape(p, 3, 3), axis = 2)
+payoff worker[i] = sum(team) - 0.7*p[i]
+"""
+POCKETS = """
+param centre = [[3, 0], [-1, 3], [-3, -2], [1, -3.5]]
+player a: x
+player b: y
+let height = (x^2 + y^2)/10 - sum(exp(-4*((x - centre[:, 1])^2 + (y - centre[:, 2])^2)))
+cost a = height + x*y/20
+cost b = height - x*y/20
+"""
 # What `solve` spends on finding a start is not counted, so the ring starts where it is told to.
 RARE = {"prisoner's dilemma": (IPD, {}), "coordination": (COORDINATION, {}), "three stag hunts": (ADOPTION, {})}
+# No constant or rule of the search may be chosen by its results on these.
+HELD_OUT = {
+    "coordination of three": (THREE_WAY, {}),
+    "battle of the sexes": (BATTLE, {}),
+    "neighbours on a ring": (NEIGHBOURS, {}),
+    "three teams": (TEAMS, {}),
+    "pockets in a bowl": (POCKETS, {"start": {"x": 0.1, "y": 0.1}}),
+}
 COMMON = {"ring of double wells": (RING, {"start": {"x": 0}})}
 
 
@@ -83,8 +121,9 @@ def check_modes():
 if __name__ == "__main__":
     if "--modes" in sys.argv:
         sys.exit(check_modes())
-    ratios = [compare(name, *game) for name, game in RARE.items()]
-    report("distinct solutions / random restarts', rare solutions", geometric_mean(ratios), at_least=2)
+    for label, games in (("rare solutions", RARE), ("rare solutions, held out", HELD_OUT)):
+        ratios = [compare(name, *game) for name, game in games.items()]
+        report(f"distinct solutions / random restarts', {label}", geometric_mean(ratios), at_least=2)
     for name, game in COMMON.items():
         report("distinct solutions / random restarts', no rare solutions", compare(name, *game))
     ours, floor = race(lambda: process([*GAMEDSL, "grr", "ipd"]), lambda: process(IMPORTS), turns=2)

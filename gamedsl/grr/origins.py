@@ -67,15 +67,13 @@ def unstable_points(found: Found) -> np.ndarray:
     return np.array([point.z for point in chosen[:MOST_STARTS]]).reshape(-1, found.system.model.size)
 
 
-def lyapunov_point(
-    terrain: Terrain, steps: Callable[[np.ndarray], np.ndarray], x: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
+def lyapunov_point(terrain: Terrain, steps: Callable[[np.ndarray], np.ndarray], x: np.ndarray, seed: int) -> np.ndarray:
     """The point from which some steps of the rule pull neighbours furthest apart, found by evolving the rows of x.
 
     The k-step Lyapunov exponent is log σ_max(D stepᵏ)/k. Differences of whole runs give the derivative of any rule,
     with no program beyond the optimiser's; in a large game, along a few random directions.
     """
-    size, box = x.shape[1], (x.min(axis=0), x.max(axis=0))
+    random, size, box = np.random.default_rng(seed), x.shape[1], (x.min(axis=0), x.max(axis=0))
     spread = np.where(box[1] > box[0], x.std(axis=0), 1.0)
     directions = np.linalg.qr(random.standard_normal((size, 4)))[0].T if terrain.is_large else terrain.tangents
     nudges = np.vstack([np.zeros(size), NUDGE * spread * directions])
@@ -83,8 +81,7 @@ def lyapunov_point(
         ends = steps((x[:, None] + nudges).reshape(-1, size)).reshape(len(x), -1, size)
         apart = np.nan_to_num((ends[:, 1:] - ends[:, :1]) / spread, posinf=0, neginf=0)
         best = x[np.argsort(-np.linalg.matrix_norm(apart, ord=2), kind="stable")[:LYAPUNOV_KEPT]]
-        children = random.choice(best, len(x) - len(best)) + 0.5 ** (round_ + 1) * spread * random.standard_normal(
-            (len(x) - len(best), size)
-        )
+        parents = random.choice(best, len(x) - len(best))
+        children = parents + 0.5 ** (round_ + 1) * spread * random.standard_normal(parents.shape)
         x = np.vstack([best, terrain.feasible(np.clip(children, *box))])
     return x[0]

@@ -39,7 +39,7 @@ def ride(
         if not len(rows):
             break
         move = step * strides[rows, None] * front.direction
-        moved = replace(front, x=terrain.feasible(front.x + move), strides=front.strides + step)
+        moved = replace(front, x=terrain.allowed(front.x + move), strides=front.strides + step)
         before, front = front, update_ridge(terrain, moved)
         outside = front.overlap == 0
         blocked = outside | (np.linalg.norm(front.x - before.x, axis=1) < 0.1 * np.linalg.norm(move, axis=1))

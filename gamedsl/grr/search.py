@@ -25,6 +25,7 @@ ORIGINS = ("saddle", "lyapunov", "random")
 DEPTH, LEGS = 12, 3
 RIDE_WORK = 2_000_000
 PATIENCE, PATIENCE_WITHOUT_FRESH_RIDGES = 100, 40
+NUDGE = 1e-3
 FAR = 10  # in the game's units: a run that has gone further without settling counts as lost
 
 
@@ -64,10 +65,10 @@ def grr(
         whole(budget, "the number of rides", 1, limits.RIDES),
         whole(depth, "the depth", 1, limits.RIDE_DEPTH),
     )
-    x = _starts(game, terrain, origin, start, seed)
+    x = terrain.allowed(_starts(game, terrain, origin, start, seed))
     optimiser = Optimiser(terrain, learner, setting, x, steps, insists=rate is not None)
     if origin == "lyapunov":
-        x = origins.lyapunov_point(terrain, optimiser.some_steps, x, np.random.default_rng(seed))[None]
+        x = terrain.allowed(origins.lyapunov_point(terrain, optimiser.some_steps, x, seed)[None])
     search = Search(terrain, optimiser, Parts(**parts), seed, x, depth)
     notes = search.run(budget, patient=rides is not None)
     return Tree(
@@ -139,9 +140,11 @@ class Search:
             if len(self.rides) >= budget:
                 return (f"The search stopped at its limit of {budget:,} rides, {left}.", *self._notes())
             patience = PATIENCE_WITHOUT_FRESH_RIDGES if all(ridge.leg > 0 for ridge in self.archive) else PATIENCE
-            if not patient and (idle := len(self.rides) - self.last_news) >= max(patience, self.last_news):
+            idle = len(self.rides) - self.last_news
+            room = budget if patient else max(patience, self.last_news) - idle
+            if room <= 0:
                 return (f"The search stopped after {idle:,} rides that found nothing new, {left}.", *self._notes())
-            chosen = list(self.parts.choose_from_archive(list(self.archive)))[: budget - len(self.rides)]
+            chosen = list(self.parts.choose_from_archive(list(self.archive)))[: min(room, budget - len(self.rides))]
             if not chosen:
                 break
             self.archive = [ridge for ridge in self.archive if ridge not in chosen]
@@ -158,7 +161,7 @@ class Search:
     def _optimise(self, chosen: list[Ridge], trails: list[Trail]) -> None:
         """Lines 10 and 11. A nudge first takes each ride off any line of symmetry, along which a saddle attracts."""
         terrain, x = self.terrain, np.array([trail.points[-1] for trail in trails])
-        nudged = terrain.feasible(x + 1e-3 * terrain.units(x) * self.random.standard_normal(x.shape))
+        nudged = terrain.feasible(x + NUDGE * terrain.units(x) * self.random.standard_normal(x.shape))
         descents = self.parts.optimize(self.optimiser, nudged)
         for ridge, trail, descent, place in zip(chosen, trails, descents, self.catalogue.file(descents), strict=True):
             number, is_new = len(self.rides), bool(place and self.catalogue.is_news(place))

@@ -7,15 +7,17 @@ import numpy as np
 
 from gamedsl.dynamics.calls import learner_for
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.finding.krylov import ritz_pairs
 from gamedsl.equilibria.finding.starts import feasible, reach
 from gamedsl.equilibria.judging.stability import null_space
+from gamedsl.equilibria.nearest import Nearest
 from gamedsl.language.check import Checked
 from gamedsl.model.evaluate import NUMPY
 from gamedsl.spectra.field import rule_field
 
-DENSE_UNKNOWNS = 48
+DENSE_UNKNOWNS, DENSE_TRACKING = 48, 24
 KRYLOV_STEPS, TRACKING_STEPS = 40, 6
+STRAIGHT = 0.05  # the residual, beside the eigenvalue, below which a direction still counts as its eigenvector
+SPECK = 1e-10
 SATURATED = 3.0  # logits beyond this have too little slope to show a way back
 
 
@@ -26,6 +28,12 @@ class Eigenpairs:
     v: np.ndarray
     values: np.ndarray
     vectors: np.ndarray
+
+    @classmethod
+    def of(cls, v: np.ndarray, matrices: np.ndarray, basis: np.ndarray) -> "Eigenpairs":
+        """From Jacobians between the orthonormal rows of a basis."""
+        values, vectors = np.linalg.eig(matrices)
+        return cls(v, values.astype(complex), vectors.mT.astype(complex) @ basis)
 
 
 class Terrain:
@@ -47,6 +55,15 @@ class Terrain:
 
     def feasible(self, x: np.ndarray) -> np.ndarray:
         return np.where(self.coordinates.in_logits, x, feasible(self.model, x, self.bounds))
+
+    def allowed(self, x: np.ndarray) -> np.ndarray:
+        """The nearest rows that are feasible and also keep to the `constraint` statements."""
+        x = self.feasible(x)
+        if not self.system.functions.rows:
+            return x
+        z = self.actions(x)
+        nearest = Nearest(self.model, self.system.params).to(z, reach(self.system, z))
+        return np.where(nearest == z, x, self.unsaturated(self.position(nearest), 2 * SATURATED))
 
     def unsaturated(self, x: np.ndarray, limit: float = SATURATED) -> np.ndarray:
         """With no logit beyond the limit; in a softmax, no further than that below the largest."""
@@ -76,7 +93,7 @@ class Terrain:
         return share / np.linalg.norm(directions / units, axis=1)
 
     def products(self, x: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Row by row: v and J·vector. Ridges take no notice of `constraint` statements."""
+        """Row by row: v and J·vector, without the forces of constraints."""
         self.evaluations += len(x)
         values, images = self.field.products(self._with_prices(x), self._with_prices(vectors))
         return values[:, : self.model.size], images[:, : self.model.size]
@@ -102,23 +119,39 @@ class Terrain:
         return values[::free], self.tangents @ images.reshape(count, free, size).mT
 
     def eigenpairs(self, x: np.ndarray, near: np.ndarray | None = None) -> Eigenpairs:
-        """All of them; in a large game a few Krylov estimates, which are those closest to `near` if it is given."""
-        if not self.is_large:
-            v, matrices = self.jacobians(x)
-            values, vectors = np.linalg.eig(matrices)
-            return Eigenpairs(v, values.astype(complex), vectors.mT.astype(complex) @ self.tangents)
-        first = np.random.default_rng(0).standard_normal(x.shape) if near is None else near
-        steps = KRYLOV_STEPS if near is None else TRACKING_STEPS
-        found = [self._ritz_pairs(point, self._centred(vector), steps) for point, vector in zip(x, first, strict=True)]
-        return Eigenpairs(self.products(x, first)[0], *(np.array(part, complex) for part in zip(*found, strict=True)))
+        """All of them, or in a large game a few estimates. With `near`, only those closest to it are wanted."""
+        if near is not None:
+            return self._pairs_near(x, near)
+        if self.is_large:
+            return self._krylov_pairs(x, np.random.default_rng(0).standard_normal(x.shape), KRYLOV_STEPS)
+        return Eigenpairs.of(*self.jacobians(x), self.tangents)
 
-    def _ritz_pairs(self, x: np.ndarray, first: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        def times(vector: np.ndarray) -> np.ndarray:
-            return self._centred(self.products(x[None], vector[None])[1][0])
+    def _pairs_near(self, x: np.ndarray, near: np.ndarray) -> Eigenpairs:
+        """One product shows where a ridge runs straight on. There its own pair stands for all of them."""
+        free = self.model.size - self.system.simplex_count
+        count = free if free <= DENSE_TRACKING else TRACKING_STEPS
+        v, images = self.products(x, near)
+        value = np.vecdot(images, near)
+        bends = ~(np.linalg.norm(self._centred(images) - value[:, None] * near, axis=1) < STRAIGHT * np.abs(value))
+        pairs = Eigenpairs(v, np.repeat(value[:, None] + 0j, count, 1), np.repeat(near[:, None] + 0j, count, 1))
+        if bends.any():
+            found = self.eigenpairs(x[bends]) if count == free else self._krylov_pairs(x[bends], near[bends], count)
+            pairs.values[bends], pairs.vectors[bends] = found.values, found.vectors
+        return pairs
 
-        values, vectors, _ = ritz_pairs(times, len(x), steps, first=first)
-        padded = np.minimum(np.arange(steps), len(values) - 1)  # the Krylov space may close early
-        return values[padded], vectors.T[padded]
+    def _krylov_pairs(self, x: np.ndarray, first: np.ndarray, steps: int) -> Eigenpairs:
+        """Rayleigh–Ritz on the Krylov space of each row, with one product a step for the whole batch."""
+        basis, images = np.zeros((2, len(x), steps, x.shape[1]))
+        specks = SPECK * np.random.default_rng(0).standard_normal((steps, x.shape[1]))
+        vector = first
+        for step, speck in enumerate(specks):
+            # The speck carries the space on where it would close early.
+            vector = self._centred(_unit(vector) + speck)
+            for _ in range(2):
+                vector = _unit(vector - np.vecmat(np.matvec(basis, vector), basis))
+            v, image = self.products(x, vector)
+            basis[:, step], images[:, step], vector = vector, image, image
+        return Eigenpairs.of(v, basis @ images.mT, basis)
 
     @cached_property
     def tangents(self) -> np.ndarray:
@@ -126,8 +159,12 @@ class Terrain:
         sums = np.arange(self.system.simplex_count)[:, None] == self.system.simplex_of
         return null_space(1.0 * sums[None])[0].T if len(sums) else np.eye(self.model.size)
 
-    def _centred(self, vector: np.ndarray) -> np.ndarray:
-        vector = vector.copy()
+    def _centred(self, vectors: np.ndarray) -> np.ndarray:
+        vectors = vectors.copy()
         for sets in self.model.simplices:
-            vector[sets] -= vector[sets].mean(axis=-1, keepdims=True)
-        return vector
+            vectors[..., sets] -= vectors[..., sets].mean(axis=-1, keepdims=True)
+        return vectors
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.finfo(float).tiny)

@@ -71,6 +71,13 @@ def test_a_large_game_rides_krylov_eigenvectors(case):
     assert len(tree.solutions) > 2 and all(solution.verdict in ("equilibrium", "local") for solution in tree.solutions)
 
 
+def test_rides_keep_to_constraints():
+    tree = gamedsl.parse(WELLS + "constraint all: x^2 + y^2 <= 1").grr(rides=40)
+    assert max((ride.ridden**2).sum(axis=1).max() for ride in tree.rides) < 1 + 1e-9
+    corners = sorted(tuple(np.round(2**0.5 * solution.outcome.z, 4)) for solution in tree.solutions)
+    assert corners == [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+
+
 def test_a_part_can_be_replaced_and_the_answer_repeats():
     def steepest(terrain, x):
         return ridges.get_ridges(terrain, x)[:1]

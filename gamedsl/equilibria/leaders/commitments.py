@@ -7,8 +7,6 @@ point stands when some choice of the followers supports it.
 from dataclasses import dataclass
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -16,26 +14,13 @@ from gamedsl.compiler.lower import Params
 from gamedsl.compiler.program import program
 from gamedsl.dynamics.coordinates import onto_simplex
 from gamedsl.dynamics.coupling import Given
-from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.finding.newton import newton
 from gamedsl.equilibria.finding.starts import reach
 from gamedsl.equilibria.leaders.reaction import Followers
+from gamedsl.equilibria.nearest import Nearest
 from gamedsl.model.evaluate import NUMPY
 from gamedsl.model.game import SHARED
 
-TARGET, LENGTHS = "~target", "~lengths"
 FEASIBLE = 1e-11
-
-
-class Nearest(System):
-    """The conditions of the feasible actions that lie nearest to a target."""
-
-    name = "nearest"
-
-    def field(self, z: Array, prices: Array, extras: Array, params: Params) -> tuple[Array, Array]:
-        priced = prices[self.functions.faced_rows]
-        normal = jax.grad(lambda own: priced @ self.functions.faced(own, z, params))(z)
-        return (z - params[TARGET]) / params[LENGTHS] ** 2 + normal, jnp.zeros(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +98,5 @@ class Commitments:
         plain = ~self.system.row_followers.any(axis=1)
         if not plain.any():
             return inside
-        nearest = Nearest(model, self.base.params)
         free = np.hstack([mine, *(mine[:, sets[:, 0]] for sets in model.simplices), plain & self._faces(problem)])
-        w = nearest.lifted(inside)
-        varied = {TARGET: inside, LENGTHS: self.lengths[problem]}
-        roots = newton(nearest, w, varied, (np.where(free, nearest.box[0], w), np.where(free, nearest.box[1], w)), 20)
-        return np.where(roots.converged[:, None], roots.w[:, nearest.actions], inside)
+        return Nearest(model, self.base.params).to(inside, self.lengths[problem], free)
