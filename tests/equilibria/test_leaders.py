@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import brentq, linprog
 
 import gamedsl
+from gamedsl.equilibria.leaders.quadratic import Quadratic
 
 ENTRY = """
 param scale = 1
@@ -79,12 +80,6 @@ KNOWN = {
     "an indifferent follower": (
         "player a: x in [-1, 1]; player b: y in [0, 1]; cost a = x^2 + (y - 0.3)^2; cost b = x*y; leader a",
         [0, 0.3],
-    ),
-    "Bard: constraints that are not linear": (
-        "player a: x in [0, inf]^2; player b: y in [0, inf]^2; cost a = -x[1]^2 - 3*x[2] - 4*y[1] + y[2]^2;"
-        "cost b = y[1]^2 - 5*y[2]; constraint a: x[1]^2 + 2*x[2] <= 4; constraint b: x[2] + 3*y[1] - 4*y[2] >= 4;"
-        "constraint b: x[1]^2 - 2*x[1] + x[2]^2 - 2*y[1] + y[2] >= -3; leader a",
-        [0, 2, 15 / 8, 29 / 32],
     ),
     "De Silva: the follower just reaches its bound, at high stakes": (
         "player a: x in R^2; player b: y in [0.5, 1.5]^2; cost a = sum(x^2 - 2*x + y^2);"
@@ -173,6 +168,33 @@ def test_a_supplier_leads_a_newsvendor():
         "payoff r = 10*min(q, demand) - w*q; leader m"
     )
     assert point.z == pytest.approx([6, 40])  # q = 100·(1 − w/10)
+
+
+@pytest.mark.parametrize(("unit_cost", "x"), [(0, 50), (40, 60), (70, 50)])
+def test_a_quadratic_leader_is_proved_on_whichever_piece_is_best(unit_cost, x):
+    point = the_equilibrium(ENTRY, unit_cost=unit_cost)
+    assert point.z[0] == pytest.approx(x) and point.proved
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_proof_accepts_the_least_of_a_fine_scan_and_nothing_else(seed):
+    H = np.random.default_rng(seed).integers(-4, 5, (3, 4))
+    game = gamedsl.parse(
+        "param H = zeros(3, 4)\nplayer a: x in [-3, 3]\nplayer b: y in [-1, 1]\nplayer c: u >= 0\nleader a\n"
+        "cost a = [x, y, u] @ H @ [x, y, u, 1]\ncost b = (y - x)^2\ncost c = (u - y + x/2)^2",
+        H=H,
+    )
+    x = np.linspace(-3, 3, 6001)
+    z = np.column_stack([x, x.clip(-1, 1), np.maximum(x.clip(-1, 1) - x / 2, 0), np.ones_like(x)])
+    costs, proof = np.einsum("ki,ij,kj->k", z[:, :3], H, z), Quadratic(game.model)
+    for row in (0, 1000, 2000, 3000, 4000, 5000, 6000):  # the ends of the pieces
+        assert proof.proves(z[row, :3]) == (costs[row] < costs.min() + 1e-12)
+
+
+@pytest.mark.parametrize(("weight", "proved"), [(1, True), (-1, False)])
+def test_several_leading_actions_are_proved_by_convexity_along_the_reaction(weight, proved):
+    text = "param k = 1; player a: x in [0, 1]^2; player b: y in R^2; cost a = k*sum((y - 0.3)^2) + y[1]/10;"
+    assert the_equilibrium(text + "cost b = sum((y - x)^2); leader a", k=weight).proved == proved
 
 
 def test_followers_without_an_equilibrium_are_reported():

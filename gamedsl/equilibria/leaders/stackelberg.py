@@ -1,6 +1,7 @@
 """Games with leaders, from first search to judged points."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +20,12 @@ from gamedsl.equilibria.leaders.anticipation import Anticipating
 from gamedsl.equilibria.leaders.climb import NOISE, Climb, bends
 from gamedsl.equilibria.leaders.commitments import Commitments
 from gamedsl.equilibria.leaders.pieces import has_edges
+from gamedsl.equilibria.leaders.quadratic import Quadratic
 from gamedsl.equilibria.leaders.reaction import Followers
 from gamedsl.equilibria.nonsmooth.corners import has_jumps
 from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution, ranked
 from gamedsl.model.game import Model
+from gamedsl.proofs.ranges import CANNOT
 
 ROUNDS = 3
 TURNS = 10
@@ -55,6 +58,7 @@ def solve_leaders(model: Model, seed: int, time_limit: float | None) -> Solution
     if has_jumps(system):  # across a jump, a blend of slopes means nothing
         points = [point for point in points if point.isolated or point.verdict != "stationary"]
     points = [stages.with_isolation(point) for point in thinned(stages.compared(points))]
+    points = stages.with_proofs(points)
     coverage = Coverage.of(model, found.lower, found.upper)
     solution = Solution(model, ranked(points), coverage, found.notes + stages.notes())
     return with_error_estimates(system, with_conflict(system.base, solution))
@@ -64,7 +68,8 @@ def solve_leaders(model: Model, seed: int, time_limit: float | None) -> Solution
 def judge_leaders(model: Model, z: np.ndarray) -> list[Point | None]:
     system = Anticipating(model)
     found, rows = polished(system, z)
-    by_row = dict(zip(rows.tolist(), _Stages(system, 0).judged(found), strict=True))
+    stages = _Stages(system, 0)
+    by_row = dict(zip(rows.tolist(), stages.with_proofs(stages.judged(found)), strict=True))
     return [by_row.get(row) for row in range(len(z))]
 
 
@@ -160,6 +165,15 @@ class _Stages:
         for k in np.flatnonzero(gains > NOISE * problems.stake.max() + 1e-13 * np.abs(problems.cost)):
             z = best[self.base.actions]
             points[rows[k]] = _refuted(points[rows[k]], Deviation.of(self.system.model, leader, z, z, gains[k]), False)
+        return points
+
+    def with_proofs(self, points: list[Point]) -> list[Point]:
+        """Only for equilibria that Newton placed, with followers whose first-order conditions make best replies."""
+        stands = [point.verdict == "equilibrium" and np.isfinite(point.residual) for point in points]
+        if self.followers.convex and any(stands):
+            with suppress(*CANNOT):
+                game = Quadratic(self.system.model)
+                return [replace(p, proved=bool(ok and game.proves(p.z))) for p, ok in zip(points, stands, strict=True)]
         return points
 
     def _described(self, found: Found, linear: Linear | None = None) -> list[Point]:
