@@ -35,18 +35,18 @@ class Expectation:
 
 
 def expectation(
-    model: Model, params: Params | None = None, check: bool = False, draws: int | None = None
+    model: Model, params: Params | None = None, check: bool = False, count: int | None = None
 ) -> Expectation:
     """A fixed rule for the game's expectations. With `check`, another of the same shape and no higher accuracy.
 
-    `draws` sets the size of a quasi-random rule.
+    `count` sets the size of a quasi-random rule.
     """
     params = dict(model.params if params is None else params)
     if not model.randoms:
         return Expectation(params, "none", exact=True)
     laws = model.randoms
     kinds = np.concatenate([np.full(math.prod(law.shape), law.kind) for law in laws.values()])
-    points, weights, method, exact = _rule(model, kinds, _degree(model), check, draws)
+    points, weights, method, exact = _rule(model, kinds, _degree(model), check, count)
     columns = np.split(points, np.cumsum([math.prod(law.shape) for law in laws.values()])[:-1], axis=1)
     draws = {name: part.reshape(-1, *law.shape) for (name, law), part in zip(laws.items(), columns, strict=True)}
     return Expectation({**params, DRAWS: draws, WEIGHTS: weights}, method, exact)
@@ -62,7 +62,7 @@ def fresh(model: Model, key: jax.Array, step: jax.Array, params: Params) -> Para
 
 
 def _rule(
-    model: Model, kinds: np.ndarray, degree: float, check: bool, draws: int | None
+    model: Model, kinds: np.ndarray, degree: float, check: bool, count: int | None
 ) -> tuple[np.ndarray, np.ndarray, str, bool]:
     axes = len(kinds)
     if "choice" in kinds:
@@ -74,7 +74,7 @@ def _rule(
     if axes <= MOST_QUADRATURE_AXES:
         nodes = min(MOST_NODES, round(MOST_POINTS ** (1 / axes)) * 3 // 4)
         return *_gauss(kinds, nodes * 2 // 3 if check else nodes, nodes), "Gauss quadrature", False
-    return *_sobol(kinds, check, draws), "quasi-random samples", False
+    return *_sobol(kinds, check, count), "quasi-random samples", False
 
 
 def _gauss(kinds: np.ndarray, nodes: int, padded: int) -> tuple[np.ndarray, np.ndarray]:

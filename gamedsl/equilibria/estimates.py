@@ -48,7 +48,7 @@ def _rules(system: System) -> tuple[Params, Params]:
         drawn = sum(values.size for values in system.params[DRAWS].values())
         room = min(MOST_DRAWS / draws, MOST_DRAWN / drawn, MOST_WORK / (system.work * system.size))
         draws <<= max(int(np.log2(room)), 0)
-    rule, check = (expectation(system.model, check=check, draws=draws).params for check in (False, True))
+    rule, check = (expectation(system.model, check=check, count=draws).params for check in (False, True))
     return rule, check
 
 
