@@ -1,6 +1,6 @@
 """`game.run` beside hand-written JAX: both warm, in float64, over equal steps, and with results equal to 1e-7.
 
-python benchmarks/dynamics.py [batch] [single] [dense] [family]
+python benchmarks/dynamics.py [batch] [single] [short] [watched] [limited] [dense] [family]
 """
 
 import sys
@@ -68,10 +68,10 @@ def call_of(rule):
     return f"{rule}(alpha={ALPHA})" if rule in ("lola", "consensus") else rule
 
 
-def speed_up(game, rule, starts, steps, by_hand, to_actions=np.asarray):
+def speed_up(game, rule, starts, steps, by_hand, to_actions=np.asarray, tol=0):
     """How many times faster `game.run` is than `by_hand`, once the two are seen to agree."""
     given = game.model.unflatten(to_actions(starts))
-    run = partial(game.run, call_of(rule), rate=RATE, steps=steps, tol=0, starts=given)
+    run = partial(game.run, call_of(rule), rate=RATE, steps=steps, tol=tol, starts=given)
     ends = np.column_stack([values.reshape(len(starts), -1) for values in run().actions.values()])
     expected = to_actions(by_hand(starts))
     assert np.isfinite(expected).all()
@@ -80,30 +80,115 @@ def speed_up(game, rule, starts, steps, by_hand, to_actions=np.asarray):
     return theirs / ours
 
 
-def small_games(count, longer):
+def small_games(count, length, tol=0):
+    """`length` gives the steps to take, from those in GAMES."""
     print(f"{f'{count:,} starts':<14}{'steps':>8}" + "".join(f"{rule:>15}" for rule in RULES))
     ratios = []
-    for name, (costs, sizes, steps) in GAMES.items():
+    for name, (costs, sizes, usual) in GAMES.items():
+        steps = length(usual)
         game = gamedsl.load(CASES / f"{name}.game")
         starts = np.random.default_rng(0).uniform(-0.5, 0.5, (count, sum(sizes)))
         to_actions = (lambda x: 1 / (1 + np.exp(-np.asarray(x)))) if game.model.actions[0].logits else np.asarray
         for rule in RULES:
-            by_hand = baseline.by_hand(costs, sizes, rule, RATE, steps * longer, ALPHA)
-            ratios.append(speed_up(game, rule, starts, steps * longer, by_hand, to_actions))
-        print(
-            f"{name:<14}{steps * longer:>8,}" + "".join(f"{ratio:15.1f}" for ratio in ratios[-len(RULES) :]), flush=True
-        )
+            by_hand = baseline.by_hand(costs, sizes, rule, RATE, steps, ALPHA)
+            ratios.append(speed_up(game, rule, starts, steps, by_hand, to_actions, tol))
+        print(f"{name:<14}{steps:>8,}" + "".join(f"{ratio:15.1f}" for ratio in ratios[-len(RULES) :]), flush=True)
     return ratios
 
 
 def batch():
-    ratios = small_games(1024, longer=1)
+    ratios = small_games(1024, lambda steps: steps)
     report("1,024 starts: times faster, geometric mean", geometric_mean(ratios), at_least=10)
     report("1,024 starts: times faster, least", min(ratios), at_least=3)
 
 
 def single():
-    report("one start: times faster, geometric mean", geometric_mean(small_games(1, longer=50)), at_least=2)
+    ratios = small_games(1, lambda steps: 50 * steps)
+    report("one start: times faster, geometric mean", geometric_mean(ratios), at_least=2)
+
+
+def short():
+    report("1,024 starts, 100 steps: times faster, geometric mean", geometric_mean(small_games(1024, lambda _: 100)))
+
+
+def watched():
+    """Judged on the way, as by default, but to a tolerance that lets no run end early."""
+    ratios = small_games(1024, lambda steps: steps, tol=1e-300)
+    report("1,024 starts, watched: times faster, geometric mean", geometric_mean(ratios))
+
+
+def onto_simplices(z):
+    rows = z.reshape(2, -1)
+    levels = (jnp.cumsum(jnp.sort(rows, descending=True), axis=1) - 1) / jnp.arange(1, rows.shape[1] + 1)
+    return jnp.maximum(rows - levels.max(axis=1, keepdims=True), 0).ravel()
+
+
+def matrix_game(z):
+    f = z[:3] @ jnp.array([[0.0, -2, 1], [2, 0, -3], [-1, 3, 0]]) @ z[3:]
+    return jnp.array([f, -f])
+
+
+def waves(z):
+    f = jnp.cos(z[1]) - jnp.cos(z[0]) + jnp.sin(z[0] + 0.2) * jnp.sin(z[1])
+    return jnp.array([f, -f])
+
+
+# name → the game, its costs by hand, each player's size, and its projection
+LIMITED = {
+    "matrix": (
+        "player a: p in simplex(3)\nplayer b: q in simplex(3)\n"
+        "let f = p @ [[0, -2, 1], [2, 0, -3], [-1, 3, 0]] @ q\ncost a = f\npayoff b = f",
+        matrix_game,
+        [3, 3],
+        onto_simplices,
+    ),
+    "waves": (
+        "player a: x in [-1, 1]\nplayer b: y in [-1, 1]\n"
+        "let f = cos(y) - cos(x) + sin(x + 0.2)*sin(y)\ncost a = f\npayoff b = f",
+        waves,
+        [1, 1],
+        lambda z: jnp.clip(z, -1, 1),
+    ),
+    "isoelastic": (
+        "player f[i in 1..8]: q[i] >= 0.01\npayoff f[i] = 5*q[i]/sum(q)^0.6 - q[i]",
+        lambda q: q - 5 * q / q.sum() ** 0.6,
+        [1] * 8,
+        lambda q: jnp.maximum(q, 0.01),
+    ),
+    "commons": (
+        "player f[i in 1..4]: x[i] in [0.01, 9]\npayoff f[i] = x[i]*log(50 - sum(x)) - x[i]^2",
+        lambda x: x**2 - x * jnp.log(50 - x.sum()),
+        [1] * 4,
+        lambda x: jnp.clip(x, 0.01, 9),
+    ),
+}
+
+
+def projected_by_hand(costs, sizes, project, rule, steps):
+    owns = np.repeat(np.eye(len(sizes)), sizes, axis=1)
+
+    def g(z):
+        return (jax.jacrev(costs)(z) * owns).sum(0)
+
+    def step(_, state):
+        z, memory = state
+        v = g(project(z - RATE * g(z))) if rule == "extragradient" else g(z)
+        v = 0.5 * memory + v if rule == "momentum(0.5)" else v
+        return project(z - RATE * v), v if rule == "momentum(0.5)" else memory
+
+    return jax.jit(jax.vmap(lambda z: jax.lax.fori_loop(0, steps, step, (z, 0 * z))[0]))
+
+
+def limited():
+    """First-order rules on bounds and simplices, with powers, logarithms and sines."""
+    ratios, steps = [], 1000
+    for name, (text, costs, sizes, project) in LIMITED.items():
+        game = gamedsl.parse(text)
+        starts = np.asarray(jax.vmap(project)(np.random.default_rng(0).uniform(0.1, 1, (1024, sum(sizes)))))
+        for rule in ("simgrad", "extragradient", "momentum(0.5)"):
+            ratios.append(speed_up(game, rule, starts, steps, projected_by_hand(costs, sizes, project, rule, steps)))
+            report(f"{name} under {rule}: times faster", ratios[-1], at_least=3)
+    report("1,024 starts on bounded sets: times faster, geometric mean", geometric_mean(ratios), at_least=10)
 
 
 def matrix_free(rule, steps, A, start):
@@ -157,6 +242,6 @@ def family():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (batch, single, dense, family)}
+    parts = {part.__name__: part for part in (batch, single, short, watched, limited, dense, family)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -6,12 +6,13 @@ import jax
 import numpy as np
 
 from gamedsl import limits, progress
-from gamedsl.dynamics.engine import Engine, Varied
+from gamedsl.dynamics.engine import Batch, Engine, Varied
 from gamedsl.dynamics.learner import Learner, Setting, State
 from gamedsl.dynamics.monitor import Monitor, escaped, next_look
 from gamedsl.dynamics.runs import DIVERGED, RUNNING
 
 TOLERANCE = 1e-8
+ENTRIES_AT_ONCE = 2**18  # of x. Watching a run takes some fifty times the memory of its state.
 
 
 class Trail:
@@ -83,32 +84,17 @@ def drive(
     draws: give it when x is a part of a larger batch. Ctrl-C ends the call, which returns what it has.
     """
     engine, count = Engine(learner, setting), len(x)
-    batch, monitor = engine.begin(x, varied or {}, streams, watched=tol > 0), Monitor(engine, tol)
+    batch = engine.begin(x, varied or {}, streams, watched=tol > 0)
     room = limits.HISTORY_ENTRIES // (x.size + count * learner.model.player_count)
     trail = Trail(every, min(room, records)) if every else None
     state = jax.tree.map(np.array, batch.state)
     ended = Ended(state, np.full(count, RUNNING), np.zeros(count, int), np.full(count, np.nan), trail)
-    rows, taken = np.arange(count), 0
-    activity = "Learning" if learner.name == "file" else f"Running {learner.name}"
+    # A record of the trail holds every start at one step, so with a trail they all go together.
+    at_once = count if trail else max(ENTRIES_AT_ONCE // x.shape[1], 2)
     try:
-        while len(rows) and taken < steps:
-            if trail and taken % trail.every == 0:
-                trail.add(ended.steps, ended.state)
-                trail.thin()
-            look = min(next_look(taken), steps) if tol else steps
-            batch, more = engine.run_briefly(batch, min(look, trail.due(taken) if trail else look) - taken)
-            taken += more
-            ended.update(rows, batch.state, taken)
-            if tol and taken == look:
-                ended.codes[rows] = monitor.look(batch, taken, is_last=taken == steps)
-                going = ended.codes[rows] == RUNNING
-                if taken == steps or not going.all():
-                    ended.remaining[rows] = monitor.remaining
-                if not going.all():
-                    batch, rows = batch.rows(going), rows[going]
-                    monitor.keep(going)
-                batch = batch.reopened()
-            progress.report(activity, count - len(rows) * (1 - taken / steps), count)
+        for first in range(0, count, at_once):
+            part = slice(first, min(first + at_once, count))
+            _drive_part(engine, batch.rows(part), np.arange(part.start, part.stop), ended, steps, tol)
     except KeyboardInterrupt:
         ended.interrupted = True
     if not tol:
@@ -116,3 +102,28 @@ def drive(
     if trail:
         trail.add(ended.steps, ended.state)
     return ended
+
+
+def _drive_part(engine: Engine, batch: Batch, rows: np.ndarray, ended: Ended, steps: int, tol: float) -> None:
+    """Takes some consecutive starts to their ends, and keeps their rows of `ended` up to date."""
+    monitor, trail, taken, reached = Monitor(engine, tol), ended.trail, 0, rows[-1] + 1
+    activity = "Learning" if engine.learner.name == "file" else f"Running {engine.learner.name}"
+    batch = batch.reopened() if tol else batch
+    while len(rows) and taken < steps:
+        if trail and taken % trail.every == 0:
+            trail.add(ended.steps, ended.state)
+            trail.thin()
+        look = min(next_look(taken), steps) if tol else steps
+        batch, more = engine.run_briefly(batch, min(look, trail.due(taken) if trail else look) - taken)
+        taken += more
+        ended.update(rows, batch.state, taken)
+        if tol and taken == look:
+            ended.codes[rows] = monitor.look(batch, taken, is_last=taken == steps)
+            going = ended.codes[rows] == RUNNING
+            if taken == steps or not going.all():
+                ended.remaining[rows] = monitor.remaining
+            if not going.all():
+                batch, rows = batch.rows(going), rows[going]
+                monitor.keep(going)
+            batch = batch.reopened()
+        progress.report(activity, reached - len(rows) * (1 - taken / steps), len(ended.codes))

@@ -68,12 +68,11 @@ class Engine:
         self._had_several = False
 
     def begin(self, x: np.ndarray, varied: Varied, streams: np.ndarray | None, watched: bool) -> Batch:
-        """Watched runs always carry their own rates, so that trying out rates needs no other program."""
+        """With no window yet. Watched runs carry their own rates, so that trying rates needs no other program."""
         state = self.learner.init(x, np.arange(len(x), dtype=np.uint32) if streams is None else np.uint32(streams))
         varied = {part: values for part, values in varied.items() if jax.tree.leaves(values)}
-        if not watched:
-            return Batch(state, varied, None)
-        return Batch(state, {"rate": np.broadcast_to(self.setting.rate, x.shape), **varied}, None).reopened()
+        rates = {"rate": np.broadcast_to(self.setting.rate, x.shape)} if watched else {}
+        return Batch(state, rates | varied, None)
 
     def run(self, batch: Batch, steps: int) -> Batch:
         count = len(batch.state.x)

@@ -148,7 +148,7 @@ class _Field:
     moving: np.ndarray
 
     def values(self, x: np.ndarray) -> np.ndarray:
-        batch = self.engine.begin(x, {"rate": np.zeros(x.shape)}, np.zeros(len(x)), watched=True)
+        batch = self.engine.begin(x, {"rate": np.zeros(x.shape)}, np.zeros(len(x)), watched=True).reopened()
         return self._tangent(self.engine.field_at(batch, x))
 
     def derivative(self, x: np.ndarray, u: np.ndarray) -> np.ndarray:

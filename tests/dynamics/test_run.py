@@ -5,6 +5,7 @@ import pytest
 import gamedsl
 from gamedsl import limits, progress
 from gamedsl.compiler.program import compile_count
+from gamedsl.dynamics import driver
 from gamedsl.dynamics.run import plan
 
 SPIRAL = """
@@ -68,6 +69,13 @@ def test_a_bad_start_spoils_no_other():
         ("converged", [0, 3]),
         ("converged", [2]),
     ]
+
+
+def test_a_batch_ends_alike_when_it_goes_in_parts(spiral, monkeypatch):
+    game = spiral.with_params(damping=1)
+    whole = game.run(rate=0.1, starts=11)
+    monkeypatch.setattr(driver, "ENTRIES_AT_ONCE", 10)
+    assert game.run(rate=0.1, starts=11).to_dict() == whole.to_dict()
 
 
 def test_steps_and_history_are_exact(spiral):
