@@ -1,9 +1,10 @@
 """Statements about some of the players: whom they mean, and the one value that each player gets from them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from gamedsl.language.context import Names, Scope, article, require_only
 from gamedsl.language.operators import fitted
 from gamedsl.language.syntax import Node
 from gamedsl.model.game import Action, Role, Who
-from gamedsl.model.terms import Term, leaf, make, number, variable
+from gamedsl.model.roll import rolled
+from gamedsl.model.sums import LARGE_FAMILY
+from gamedsl.model.terms import ONE, Term, data, leaf, make, number, take, variable
 
 EVERYONE, FAMILY, INDIVIDUAL = range(3)
 
@@ -119,6 +122,25 @@ class Roster:
         self, statements: Sequence[Node], what: str, read: Callable[[Node, Scope], Term]
     ) -> tuple[tuple[Term, ...], list[tuple[Mention, Node]]]:
         """A term for each role, NaN where no statement applies; and the statements, the most specific last."""
+        claims = self._claims(statements, what)
+        exceptions: dict[str, list[int]] = defaultdict(list)
+        for mention, _ in claims:
+            if mention.who.member is not None:
+                exceptions[mention.who.role.name].append(mention.who.member)
+        general = {role.name: number(math.nan) for role in self.roles}
+        own: dict[str, dict[int, Term]] = defaultdict(dict)
+        for mention, statement in claims:
+            role, member, scope = mention.who.role, mention.who.member, mention.bind(Scope(self.names))
+            with self.names.reporting():
+                if member is not None:
+                    own[role.name][member] = read(statement, scope)
+                    continue
+                if members := exceptions[role.name]:  # for these it does not count, so its indices may be out of range
+                    scope = scope.given(make("not", _is_among(role, members)))
+                general[role.name] = read(statement, scope)
+        return tuple(self._joined(role, general[role.name], own[role.name]) for role in self.roles), claims
+
+    def _claims(self, statements: Sequence[Node], what: str) -> list[tuple[Mention, Node]]:
         claims: dict[tuple[str, int | None, int], tuple[Mention, Node]] = {}
         for statement in statements:
             with self.names.reporting():
@@ -127,29 +149,26 @@ class Roster:
                         line = claims[mention.target][1].place.line
                         raise mention.node.error(f"`{mention.label}` already has {what}, on line {line}", "Keep one.")
                     claims[mention.target] = mention, statement
-        ordered = sorted(claims.values(), key=lambda claim: claim[0].rank)
-        terms = {role.name: number(math.nan) for role in self.roles}
-        for mention, statement in ordered:
-            role = mention.who.role
-            is_general = role.index and mention.who.member is None
-            excepted = [other.who.member for other, _ in ordered if other.who.role is role] if is_general else []
-            with self.names.reporting():
-                term = read(statement, self._scope(mention, excepted))
-                if role.index and mention.who.member is not None:
-                    term = make("where", _is_member(role, mention.who.member), term, terms[role.name])
-                terms[role.name] = term
-        return tuple(terms.values()), ordered
+        return sorted(claims.values(), key=lambda claim: claim[0].rank)
 
-    def _scope(self, mention: Mention, excepted: list[int | None]) -> Scope:
-        """A family's statement does not count for members with their own, so its indices may be out of range there."""
-        scope = mention.bind(Scope(self.names))
-        members = [member for member in excepted if member is not None]
-        return replace(scope, conditions=tuple(make("not", _is_member(mention.who.role, member)) for member in members))
+    def _joined(self, role: Role, general: Term, own: dict[int, Term]) -> Term:
+        """One term for a family in which some members have their own. Many alike ones are rolled into one."""
+        if role.index and len(own) > LARGE_FAMILY:
+            stand_in = next(iter(own.values()))
+            terms = [own.get(member, stand_in) for member in range(role.count)]
+            if (alike := rolled(terms, role.index, partial(self.names.index, "j", 1))) is not None:
+                return alike if len(own) == role.count else make("where", _is_among(role, list(own)), alike, general)
+        for member, term in own.items():
+            general = make("where", _is_among(role, [member]), term, general)
+        return general
 
 
-def _is_member(role: Role, member: int) -> Term:
+def _is_among(role: Role, members: list[int]) -> Term:
+    """The condition that a family's index is one of these members, who are counted from 0."""
     assert role.index
-    return make("eq", variable(role.index), number(member + 1))
+    if len(members) == 1:
+        return make("eq", variable(role.index), number(members[0] + 1))
+    return make("eq", take(data(np.isin(np.arange(role.count), members)), variable(role.index)), ONE)
 
 
 def objective(statement: Node, scope: Scope) -> Term:

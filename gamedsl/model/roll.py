@@ -3,7 +3,7 @@
 Each scalar operation of a program takes milliseconds to compile, and one array operation can stand for hundreds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -59,11 +59,14 @@ def as_family(model: Model) -> Model | None:
     return replace(model, **changes, constraints=(), conjectures=(), reports={})  # type: ignore[arg-type]
 
 
-def rolled(terms: Sequence[Term], index: Index) -> Term | None:
-    """One term that equals the k-th of these at the k-th value of the index; None if they are not alike."""
+def rolled(terms: Sequence[Term], index: Index, new_index: Callable[[int], Index] = Index.fresh) -> Term | None:
+    """One term that equals the k-th of these at the k-th value of the index; None if they are not alike.
+
+    `new_index` gives the index of each long sum. Fresh ones differ from call to call, and so does the term's digest.
+    """
     try:
         with deep_recursion():
-            return _Roller(index).of(tuple(map(_Sums().rolled, terms)))
+            return _Roller(index).of(tuple(map(_Sums(new_index).rolled, terms)))
     except Unlike:
         return None
 
@@ -125,7 +128,8 @@ def _form(term: Term) -> tuple:
 class _Sums:
     """Turns long chains of additions into sums over an index."""
 
-    def __init__(self) -> None:
+    def __init__(self, new_index: Callable[[int], Index]) -> None:
+        self.new_index = new_index
         self.done: dict[Term, Term] = {}
 
     def rolled(self, term: Term) -> Term:
@@ -140,15 +144,14 @@ class _Sums:
             return None
         for is_negated, part in parts:
             by_form.setdefault((is_negated, _form(unnamed(part))), []).append(self.rolled(part))
-        sums = [(is_negated, _summed(group)) for (is_negated, _), group in by_form.items()]
+        sums = [(is_negated, self._summed(group)) for (is_negated, _), group in by_form.items()]
         return reduce(Term.__add__, (-part if is_negated else part for is_negated, part in sums))
 
-
-def _summed(terms: list[Term]) -> Term:
-    if len(terms) <= LARGE_FAMILY:
-        return reduce(Term.__add__, terms)
-    index = Index.fresh(len(terms))
-    return total(table(_Roller(index).of(tuple(terms)), index))
+    def _summed(self, terms: list[Term]) -> Term:
+        if len(terms) <= LARGE_FAMILY:
+            return reduce(Term.__add__, terms)
+        index = self.new_index(len(terms))
+        return total(table(_Roller(index).of(tuple(terms)), index))
 
 
 def _summands(term: Term) -> list[tuple[bool, Term]]:

@@ -52,3 +52,16 @@ def test_a_written_out_cournot_game_is_solved_and_proved():
     costs = np.arange(COUNT) / 100
     assert solution.points[0].z == pytest.approx((100 + costs.sum()) / (COUNT + 1) - costs)
     assert solution.points[0].proved and solution.coverage.complete
+
+
+@pytest.mark.parametrize("written", [range(1, 41), range(3, 40, 2)])
+def test_many_members_with_costs_of_their_own(written):
+    total = " + ".join(f"x[{k}]" for k in range(1, 41))
+    costs = "".join(f"cost p[{k}] = (x[{k}] - {k})^2 + x[{k}]*({total})/100\n" for k in written)
+    game = gamedsl.parse(f"player p[i in 1..40]: x[i]\ncost p[i] = (x[i] + 1)^2\n{costs}")
+    is_written = np.isin(np.arange(1, 41), written)
+    jacobian = 2 * np.eye(40) + is_written[:, None] * (1 + np.eye(40)) / 100
+    expected = np.linalg.solve(jacobian, np.where(is_written, 2 * np.arange(1, 41), -2))
+    assert game.solve().points[0].actions["x"] == pytest.approx(expected)
+    assert game.model.objectives[0].depth < 16
+    assert game.with_params().model.digest == game.model.digest
