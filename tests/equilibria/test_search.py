@@ -146,3 +146,15 @@ def test_pivoting_ends_at_equilibria_of_a_bimatrix_game(size, rivalry):
     for p, q in starts.reshape(-1, 2, size):
         rows, columns = game.params["A"] @ q, p @ game.params["B"]
         assert (rows.max(), columns.max()) == pytest.approx((p @ rows, columns @ q), abs=1e-6)
+
+
+@pytest.mark.parametrize("valley", ["1e10 + 1e8*(100*(y - x^2)^2 + (1 - x)^2)", "1e-4*(y - x^2)^2 + 1e-8*(1 - x)^2"])
+def test_the_far_end_of_a_steep_valley_is_no_continuum(valley):
+    (point,) = points(gamedsl.parse(f"player a: x\nplayer b: y\ncost all = {valley}"))
+    assert point.z == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize("gap", ["x + 3*y - 7100000.1", "x^2 + y^2/3 - 1.1e12"])
+def test_a_continuum_in_the_millions_is_kept(gap):
+    found = points(gamedsl.parse(f"player a: x\nplayer b: y\ncost a = ({gap})^2\ncost b = 0.7*({gap})^2"))
+    assert sum(point.verdict == "equilibrium" and not point.isolated for point in found) >= 4

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.finding.linearise import is_small
+from gamedsl.equilibria.finding.linearise import is_small, linearise
 from gamedsl.equilibria.finding.merge import identity
 from gamedsl.equilibria.finding.newton import FEW_UNKNOWNS, Roots, newton
 from gamedsl.equilibria.finding.starts import landmarks, reach
+from gamedsl.equilibria.finding.steps import newton_step
 from gamedsl.equilibria.nonsmooth.kinks import is_smooth
 
 TOUCH = 1e-7
 NUDGE = 0.02
 RETURNING, CREEPING = 30, 200  # iterations
 APPROACHES = 5
-REMOTE = 1e5
+DISTANT, REMOTE = 1e3, 1e5
+SHAKE = 1e-12
 MINUTE = 1e-2
 SATURATING = frozenset({"exp", "sigmoid", "softplus", "tanh", "erf", "softmax", "logsumexp"})
 
@@ -46,8 +48,11 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     examined.isolated[rows] = ~slid.any(axis=0) & ((moved <= far).any(axis=0) | ~yielding)
     faded = roots.flat[rows] & again.flat.reshape(moved.shape).any(axis=0) & loose[rows]
     examined.genuine[rows] &= ~(faded & any(term.op in SATURATING and term.names("action") for term in system.terms))
-    remote = np.abs(w[:, system.actions]).max(axis=1) > REMOTE * _span(system)
-    examined.genuine[remote & ~examined.isolated] = False
+    sizes = np.where(examined.isolated, 0.0, np.abs(w[:, system.actions]).max(axis=1))
+    examined.genuine[sizes > REMOTE * _span(system)] = False
+    distant = examined.genuine & (sizes > DISTANT * np.abs(landmarks(system)).min())
+    if distant.any() and is_small(system):
+        examined.genuine[distant] = ~_is_pulled(system, w[distant])
 
     # At the end of a continuum, a nudge in a random direction often comes back.
     sliding, ends = np.vstack([sliding, w[~examined.isolated & examined.genuine]]), rows[examined.isolated[rows]]
@@ -56,6 +61,19 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     noise = 3 * np.where(moved <= far, moved, 0.0).max(axis=0) * (loose & examined.isolated)[rows]
     examined.blur[rows] = np.maximum(examined.blur[rows], noise)
     return examined
+
+
+def _is_pulled(system: System, w: np.ndarray) -> np.ndarray:
+    """Whether a steady force is left at each point, which rounding would not leave.
+
+    Far along a steep valley, such as Rosenbrock's, the force along it is tiny beside those across it, and the Jacobian
+    passes for singular.
+    """
+    shaken = np.clip(w + SHAKE * _directions(system, w, 3), *system.box).reshape(-1, system.size)
+    leftovers = newton_step(linearise(system, shaken), system.row_bounds(None, len(shaken))).leftover.reshape(
+        -1, len(w)
+    )
+    return leftovers.min(axis=0) > np.maximum(0.9 * leftovers.max(axis=0), 1e-20)
 
 
 def zeroed(system: System, w: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ class Step:
     target: np.ndarray  # w plus the step, inside the box
     solved: np.ndarray  # the target does solve the linear problem
     regular: np.ndarray  # its matrix is invertible, and no bound is held without force
+    leftover: np.ndarray  # the largest force that it leaves unbalanced, in units
 
 
 def natural_residual(w: np.ndarray, values: np.ndarray, units: Units, box: Box) -> np.ndarray:
@@ -37,7 +38,7 @@ def newton_step(linear: Linear, box: Box) -> Step:
     pull = np.clip(linear.values / units.forces, -1e100, 1e100)
     side = np.where((-pull <= low) | (low == high), -1, np.where(-pull >= high, 1, 0))
     moves, ends = np.zeros_like(w), side.copy()
-    solved, regular = np.zeros(len(w), bool), np.zeros(len(w), bool)
+    solved, regular, leftover = np.zeros(len(w), bool), np.zeros(len(w), bool), np.zeros(len(w))
     rows, part, scale, setbacks = np.arange(len(w)), linear, units, np.zeros(len(w), int)
     # A large system is solved roughly until the guess holds, each time from the last answer.
     is_large = linear.matrix is None
@@ -57,7 +58,8 @@ def newton_step(linear: Linear, box: Box) -> Step:
         if is_rough:
             tolerance, settled = PRECISE / ROUGH if settled.all() else ROUGH, np.zeros_like(settled)
         moves[rows], ends[rows], side[rows] = move, guess, better
-        solved[rows] = settled & ((guess != 0) | (np.abs(left) <= 1e-12 + 1e3 * (slack - BALANCED))).all(axis=1)
+        leftover[rows] = np.abs(np.where(guess == 0, left, 0.0)).max(axis=1)
+        solved[rows] = settled & (leftover[rows] <= 1e-12 + 1e3 * (slack[:, 0] - BALANCED))
         touching = (guess != 0) | (move <= lo + slack) | (move >= hi - slack)
         regular[rows] = ~singular & ~(touching & (np.abs(left) <= slack) & (lo < hi)).any(axis=1)
         setbacks[rows] += singular
@@ -66,7 +68,7 @@ def newton_step(linear: Linear, box: Box) -> Step:
             break
         rows, part, scale = rows[going], part.take(going), scale.take(going)
     target = np.where(ends < 0, box[0], np.where(ends > 0, box[1], w + moves * units.lengths))
-    return Step(np.clip(target, *box), solved, regular)
+    return Step(np.clip(target, *box), solved, regular, leftover)
 
 
 def _corrected(
