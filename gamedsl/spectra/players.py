@@ -7,11 +7,11 @@ from gamedsl.compiler.program import program
 from gamedsl.dynamics.systems import slots
 from gamedsl.equilibria.finding.krylov import ritz_pairs
 from gamedsl.spectra.blocks import blocks
-from gamedsl.spectra.restricted import Restricted
+from gamedsl.spectra.restricted import AT_REST, Restricted
 
 KRYLOV_PLAYERS = 4
 DEFINITE = 1e-9
-CLEARLY = 1e-2
+CLEARLY = 10 * AT_REST
 
 
 def hessians(own: Restricted) -> dict[int, np.ndarray]:

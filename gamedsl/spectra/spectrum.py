@@ -177,6 +177,9 @@ class _Analysis:
     def _with_players(self, found: PointSpectrum, prices: np.ndarray) -> PointSpectrum:
         model, z = self.model, found.outcome.z
         gradient_play, own = self._gradient_play(z, prices)
+        # Unless something is `fixed`, the own Hessians are blocks of J, and need no program of their own.
+        if not (gradient_play.is_large or any(term.op == "fixed" for term in self.system.terms)):
+            own = gradient_play
         hessians = players.hessians(own)
         found = replace(found, hessians={model.player_name(player): values for player, values in hessians.items()})
         if hessians:
@@ -197,7 +200,8 @@ class _Analysis:
 
     def _gradient_play(self, z: np.ndarray, prices: np.ndarray) -> tuple[Restricted, Restricted]:
         """J, and the part of it that is the players' own Hessians."""
-        whole = self._restricted("simgrad", z, prices)
+        is_plain_game = self.model.concept in ("nash", "generalized")  # whose own rule's program serves again
+        whole = self._restricted("file" if is_plain_game and self.learner.name == "file" else "simgrad", z, prices)
         return whole, replace(whole, field=own_field(self.without_logits.model, self.system.params))
 
     def _restricted(self, rule: str, z: np.ndarray, prices: np.ndarray) -> Restricted:

@@ -59,7 +59,7 @@ def test_a_large_game_gets_its_extremes_marked_as_partial():
 
 
 @pytest.mark.parametrize(
-    ("at", "words"), [({"x": 0}, "no value for `y`"), (3, "be a dict"), ({"z": 1}, "not an action")]
+    ("at", "words"), [({"x": 0}, "no value for `y`"), (3, "is a dict"), ({"z": 1}, "not an action")]
 )
 def test_a_bad_point_is_refused(case, at, words):
     with pytest.raises(gamedsl.GameError, match=words):
