@@ -27,13 +27,14 @@ def _truth(x: Array) -> Array:
 _SPECIAL: dict[str, Callable] = {
     "constant": np.float64,
     "power": lax.integer_pow,
+    THREEFRY: threefry.word,
     # A truth value that was computed in an earlier loop arrives as 0 or 1.
     "select": lambda condition, *branches: lax.select(_truth(condition), *branches),
     "and": lambda a, b: lax.bitwise_and(_truth(a), _truth(b)),
     "or": lambda a, b: lax.bitwise_or(_truth(a), _truth(b)),
     "not": lambda a: lax.bitwise_not(_truth(a)),
 }
-LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in OPERATIONS} | {THREEFRY: threefry.word}
+LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in (*OPERATIONS, THREEFRY)}
 
 STAGE_SIZE = 1500  # past 2,000 of its own operations in one loop, XLA's time to compile can grow exponentially
 CHANNELS = 240  # LLVM vectorises no loop that reads and writes more than 250 places

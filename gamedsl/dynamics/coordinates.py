@@ -95,8 +95,12 @@ class Coordinates:
     def unblocked(self, g: Array, x: Array, params: Params) -> Array:
         """The part of a gradient that a step from x can follow. It is 0 just where the first-order conditions hold."""
         lower, upper = self.bounds(params)
-        tilt = self._centred(g, x > lower, JAX)
+        tilt = self.tilt(g, x)
         return self.tangent(g, ~(((x <= lower) & (tilt > 0)) | ((x >= upper) & (tilt < 0))))
+
+    def tilt(self, g: Array, x: Array) -> Array:
+        """A gradient, less what is common to the entries in play of each simplex, which moves nothing."""
+        return self._centred(g, (x > 0) | self.in_logits, JAX)
 
     def shares(self, x: np.ndarray) -> np.ndarray:
         """Where each entry in logits lies between its bounds, from 0 to 1."""

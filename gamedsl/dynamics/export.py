@@ -7,6 +7,7 @@ rule's own source. Otherwise (conjectures, leaders, constraints, schedules, draw
 import ast
 import inspect
 import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -35,6 +36,7 @@ _RENAMED = {
     "point.foreseen_costs": "point.costs",
     "PLAYERS_WRITTEN_OUT": str(rules.PLAYERS_WRITTEN_OUT),
 }
+_MODULE_HAS = {"jax", "jnp", "inverse"}
 _POINT_HAS = {"x", "params", "moved", "costs", "g", *skeleton.POINT_METHODS}
 
 
@@ -91,34 +93,49 @@ def _assignment(name: str, value: Any) -> str:
 
 def _rule_source(learner: Learner) -> str | None:
     """The source of the rule and of the functions that it calls, if the module's `Point` gives all that they need."""
-    model, terms = learner.model, learner.landscape.functions.cost_terms
-    has_calculus = any(part.op in ("grad", "fixed") for term in (*terms, *model.objectives) for part in walk(term))
-    if learner.rows or learner.scheduled or learner.is_random or learner.rule.jumps or has_calculus:
+    model = learner.model
+    if not _steps_plainly(learner) or (source := _with_callees(learner.rule.direction)) is None:
         return None
-    if learner.rule.mixes and learner.coordinates.is_limited:
-        return None
-    functions, sources = [learner.rule.direction], []
+    has_many_players = "shaping" in source and model.player_count > LARGE_FAMILY
+    has_large_system = "inverse(" in source and model.size > LARGEST_DENSE_BLOCK
+    needs_more = set(re.findall(r"point\.(\w+)", source)) - _POINT_HAS
+    return None if has_many_players or has_large_system or needs_more else source
+
+
+def _steps_plainly(learner: Learner) -> bool:
+    """Whether a step is the skeleton's: the projection of x − Γv, for costs that need no derivative of their own."""
+    terms = *learner.landscape.functions.cost_terms, *learner.model.objectives
+    has_calculus = any(part.op in ("grad", "fixed") for part in walk(*terms))
+    is_blocked = learner.rule.mixes and learner.coordinates.is_limited
+    has_more_state = learner.rows or learner.scheduled or learner.is_random
+    return not (has_calculus or is_blocked or has_more_state or learner.rule.jumps)
+
+
+def _with_callees(direction: Callable) -> str | None:
+    """The source of a function and of all that it calls, unless one of them is not defined at the top of rules.py."""
+    functions, sources = [direction], []
     for function in functions:
-        if getattr(rules, function.__name__, None) is not function:
+        if getattr(function, "__module__", None) != rules.__name__ or function.__name__ not in vars(rules):
             return None
-        tree = ast.parse(inspect.getsource(function))
-        for node in ast.walk(tree):
-            if isinstance(node, ast.arg | ast.FunctionDef):
-                setattr(node, "annotation" if isinstance(node, ast.arg) else "returns", None)
-        source = ast.unparse(tree)
-        for old, new in _RENAMED.items():
-            source = source.replace(old, new)
-        for name in sorted({node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}):
-            if name in vars(rules) and name not in ("jax", "jnp", "inverse") and vars(rules)[name] not in functions:
-                if getattr(vars(rules)[name], "__module__", None) != rules.__name__:
-                    return None
-                functions.append(vars(rules)[name])
-        sources.append(source)
-    source = "\n\n\n".join(sources)
-    is_large = ("shaping" in source and model.player_count > LARGE_FAMILY) or (
-        "inverse(" in source and model.size > LARGEST_DENSE_BLOCK
-    )
-    return None if is_large or set(re.findall(r"point\.(\w+)", source)) - _POINT_HAS else source
+        sources.append(source := _bare_source(function))
+        names = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+        callees = [vars(rules)[name] for name in sorted(names & vars(rules).keys() - _MODULE_HAS)]
+        functions += [callee for callee in callees if callee not in functions]
+    return "\n\n\n".join(sources)
+
+
+def _bare_source(function: Callable) -> str:
+    """Without annotations, and in the module's words."""
+    tree = ast.parse(inspect.getsource(function))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+        elif isinstance(node, ast.FunctionDef):
+            node.returns = None
+    source = ast.unparse(tree)
+    for old, new in _RENAMED.items():
+        source = source.replace(old, new)
+    return source
 
 
 def _by_rule(writer: Writer, learner: Learner, source: str, params: dict) -> list[str]:

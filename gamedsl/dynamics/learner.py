@@ -26,6 +26,8 @@ from gamedsl.model.game import Model
 
 ADAM_DECAYS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
+# How far the multipliers move to the prices in a step. Adam answers a price late, and quick ones would make it swing.
+PRICE_SHARE, ADAM_PRICE_SHARE = 0.5, 0.02
 DENSE_NORMALS = 4096  # entries of the constraints' Jacobian, above which its size is estimated from a few products
 
 
@@ -124,10 +126,15 @@ class Learner:
         point, multipliers = self.landscape.at(state.x, params), None
         if self.rows:
             prices = _prices(point, state.multipliers, rates)
-            point, multipliers = self.landscape.at(state.x, params, prices), (state.multipliers + prices) / 2
+            share = ADAM_PRICE_SHARE if self.adam else PRICE_SHARE
+            point, multipliers = (
+                self.landscape.at(state.x, params, prices),
+                state.multipliers * (1 - share) + prices * share,
+            )
         v, memory = self._direction(point, rates, state.memory, setting)
         v = v + noise if self.noisy else v
-        move, moments = _adam(v, state.moments, clock) if self.adam else (v, None)
+        # Adam scales entry by entry, which would drown the differences that move a point of a simplex.
+        move, moments = _adam(self.coordinates.tilt(v, state.x), state.moments, clock) if self.adam else (v, None)
         x = self.coordinates.project(state.x - (move if self.rule.jumps else rates * move), params)
         return State(x, multipliers, memory, moments, clock, state.stream), v
 
@@ -178,7 +185,7 @@ def _adam(v: Array, moments: tuple[Array, Array], clock: Array) -> tuple[Array, 
 
 
 def _prices(point: Point, multipliers: Array, rates: Array) -> Array:
-    """The multipliers after a step of projected ascent. Players face these, and the multipliers move half as far.
+    """The multipliers after a step of projected ascent. Players face these, and the multipliers follow them.
 
     That is the primal-dual step of Chambolle and Pock (2011). Each row's step length is the inverse of how far the
     players' steps move it, so a constraint's units do not matter.

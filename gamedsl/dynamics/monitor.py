@@ -23,6 +23,8 @@ ESCAPED = 1e20  # times the size of the start
 FAR = 10  # likewise
 FADED = 1e-8  # of v at the start
 JUMP = 3  # a v that merely flips its sign changes by less than this many times its size
+EVEN = (1.999, 2.2)  # the gain of an epoch over the last one's
+EASING = 1e-9
 SATURATED = 1e-2  # of an action's range
 SAME_ORBIT, SIMILAR_ORBIT = 1e-3, 5e-2
 LEAST_LOOPS = 1.75
@@ -44,6 +46,7 @@ class Record(NamedTuple):
     steepest: np.ndarray  # the largest slope, in actions, that each entry in logits has had
     first_force: np.ndarray
     force: np.ndarray  # the size of v in the directions that no bound blocks
+    is_easing: np.ndarray  # whether that fell in the last window
     lately: np.ndarray  # its largest size in the last few windows, since it can dip once in each turn of a spiral
     unrest: np.ndarray  # how far it moved in the last window, in tolerances
     epochs: tuple[Epoch, ...]
@@ -108,7 +111,10 @@ class Monitor:
         size = np.abs(force).max(axis=1)
         if taken == 1:
             unknown = np.full(len(size), np.inf)
-            self.record = Record(window.last, 0 * window.last, 0 * force, size, size, size, unknown, (_empty(window),))
+            forces = {"first_force": size, "force": size, "is_easing": size < 0, "lately": size}
+            self.record = Record(
+                window.last, 0 * window.last, 0 * force, **forces, unrest=unknown, epochs=(_empty(window),)
+            )
         record = self.record
         *earlier, (low, high, length) = record.epochs
         epoch = Epoch(np.minimum(low, window.low), np.maximum(high, window.high), length + window.length)
@@ -116,8 +122,14 @@ class Monitor:
         steepest = (
             np.fmax(record.steepest, self._slopes(window.x, window.v)[0]) if self._has_logits else record.steepest
         )
-        lately = np.maximum(size, 0.75 * record.lately)
-        self.record = record._replace(peak=peak, steepest=steepest, force=size, lately=lately, epochs=(*earlier, epoch))
+        self.record = record._replace(
+            peak=peak,
+            steepest=steepest,
+            force=size,
+            is_easing=size < (1 - EASING) * record.force,
+            lately=np.maximum(size, 0.75 * record.lately),
+            epochs=(*earlier, epoch),
+        )
 
     @property
     def _has_logits(self) -> bool:
@@ -220,7 +232,10 @@ class Monitor:
             return np.zeros(len(self.record.force), bool)
         epochs = [Epoch(*(part[:, : self.size] for part in one)) for one in self.record.epochs]
         first, second, third, present = (np.maximum(-one.low, one.high).max(axis=1) for one in epochs)
-        gains = (second > first) & (third - second >= 1.999 * (second - first))
+        # At an even speed each epoch gains twice the last. If v still falls then, the goal is only far away.
+        growth = (third - second) / (second - first)
+        is_nearing = (growth < EVEN[1]) & self.record.is_easing & (not self.engine.learner.is_random)
+        gains = (second > first) & (growth >= EVEN[0]) & ~is_nearing
         return gains & ~(np.abs(present) < third) & self._is_far(np.maximum(third, present)[:, None])
 
 

@@ -28,17 +28,21 @@ LINEARISED_UP_TO = 200
 ADAM_RATE, RANDOM_ADAM_RATE = 0.02, 0.002
 MOST_PROBED_ALONE = 8  # players
 POWER_ITERATIONS = 6
-ON_ITS_WAY = 0.2  # the score of a trial in which v fell a hundredfold
+
+# A trial scores 1 if it converges, and otherwise a tenth for each digit by which v fell.
+CYCLED, THROWN = -0.5, -2
+ON_ITS_WAY = 0.2
+UNPROVEN = 0.9  # the most for a rate at which no trial has converged
+CLEARLY_BETTER, MOSTLY_CONVERGED = 0.1, 0.7
 
 LONG_TRIAL_WORK = 2**24
 LONG_TRIAL_STEPS = (2048, 65_536)
 PACED_TRIAL_STEPS = 8192
 CAUTION = 1e-6  # paced steps begin this far below a rate that failed; they soon lengthen
 
-SETTLING_RECORDS = 32
+SETTLING_RECORDS = 64
 FEWEST_TO_SETTLE = 100
-SETTLED = 0.1  # of the largest distance from where a run stays
-DRIFT = 2  # times the usual distance
+SETTLED = 0.1  # of the way from its start to where a run stays
 
 
 class _Choice(NamedTuple):
@@ -90,8 +94,11 @@ def _with_rate(learner: Learner, setting: Setting, x: np.ndarray) -> tuple[Setti
 
 def _choice(field: "_Field", trials: "_Trials") -> _Choice:
     learner, x, weights = trials.learner, trials.x, trials.weights
-    adam = RANDOM_ADAM_RATE if learner.is_random else ADAM_RATE
-    suggested = _rung(adam if learner.adam else 1.5 / field.largest_slope(x, weights))
+    slope = field.largest_slope(x, weights)
+    suggested = _rung(1.5 / slope)
+    if learner.adam:  # its rate is the length of a step, so it must suit the way to where v would vanish
+        way = np.fmax(np.median(np.abs(field.values(x)).max(axis=1)) / slope, 1)
+        suggested = _rung((RANDOM_ADAM_RATE if learner.is_random else ADAM_RATE) * way)
     if learner.is_random:
         return _Choice(trials.rates(trials.safe(suggested)), 0)
     if best := trials.best(suggested):
@@ -104,11 +111,9 @@ def _steps_to_settle(learner: Learner, setting: Setting, x: np.ndarray) -> float
     steps = _trial_steps(learner)
     trail = _trial(learner, setting, x, steps, every=steps // SETTLING_RECORDS).trail
     assert trail
-    distances = np.abs(trail.x - trail.x[:, SETTLING_RECORDS // 2 :].mean(axis=1, keepdims=True))
-    is_past_peak = np.arange(distances.shape[1])[:, None] >= distances.argmax(axis=1, keepdims=True)
-    is_near = distances <= SETTLED * distances.max(axis=1, keepdims=True)
-    has_drifted = distances.max(axis=1) > DRIFT * distances[:, SETTLING_RECORDS // 2 :].mean(axis=1)
-    arrivals = (is_near & is_past_peak).argmax(axis=1) * has_drifted * trail.every
+    offsets = trail.x - trail.x[:, SETTLING_RECORDS // 2 :].mean(axis=1, keepdims=True)
+    has_arrived = offsets * offsets[:, :1] <= SETTLED * offsets[:, :1] ** 2
+    arrivals = np.quantile(has_arrived.argmax(axis=1), 0.75, axis=0) * trail.every
     return _rate(_rung(max(arrivals.max(), FEWEST_TO_SETTLE)))
 
 
@@ -237,9 +242,9 @@ class _Trials:
         if scores.max() < (ON_ITS_WAY if self.learner.coordinates.in_logits.any() else 1):
             higher = list(range(suggested + 1, suggested + RUNGS_ABOVE + 1))
             bold = self._scores(higher, converged_only=True)
-            if bold.max() >= max(scores.max() + 0.1, 0.7):
-                least = higher[int(np.argmax(bold >= bold.max() - 0.1))]
-                return _Choice(self.rates(least - 2), 0.9 * bold.max())  # a run has more steps than a trial
+            if bold.max() >= max(scores.max() + CLEARLY_BETTER, MOSTLY_CONVERGED):
+                least = higher[int(np.argmax(bold >= bold.max() - CLEARLY_BETTER))]
+                return _Choice(self.rates(least - 2), UNPROVEN * bold.max())  # a run has more steps than a trial
         top = int(scores.argmax())
         # If shorter steps cycle, longer ones that have not converged only seem to be on their way.
         if scores[top] <= 0 or (scores[top] < 0.5 and scores[top:].min() < 0):
@@ -258,8 +263,9 @@ class _Trials:
         """1 for a run that converges, less for one on its way, and below 0 for one that cycles or diverges."""
         codes, remaining = self._run(rungs)
         digits = -np.log10(np.nan_to_num(remaining, nan=1.0))
-        underway = np.where((digits > 1) & (not converged_only), np.minimum(digits / 10, 0.9), 0)
-        return np.select([codes == CONVERGED, codes == DIVERGED, codes == CYCLE], [1, -2, -0.5], underway).mean(axis=1)
+        underway = np.where((digits > 1) & (not converged_only), np.minimum(digits / 10, UNPROVEN), 0)
+        ends = [codes == CONVERGED, codes == DIVERGED, codes == CYCLE]
+        return np.select(ends, [1, THROWN, CYCLED], underway).mean(axis=1)
 
     def _run(self, rungs: list[int]) -> tuple[np.ndarray, np.ndarray]:
         rates = np.repeat([self.rates(rung) for rung in rungs], len(self.x), axis=0)

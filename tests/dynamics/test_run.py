@@ -141,6 +141,24 @@ def test_the_defaults_learn_the_equilibrium(case, name, equilibrium):
     np.testing.assert_allclose(runs.by_rule[0].final.z[0], equilibrium, rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("text", "equilibrium"),
+    [
+        ("player a: x\ncost a = (x - 1e6)^2", [1e6]),
+        ("player a: x in simplex(3)\ncost a = dot(x, [1, 2, 10]*x + [7, 7, 12])", [2 / 3, 1 / 3, 0]),
+        ("player a: x in R^2\ncost a = sum((x - [3, 2])^2)\nconstraint a: sum(x) <= 3", [2, 1]),
+    ],
+)
+def test_adam_arrives_from_afar_on_a_simplex_and_at_a_constraint(text, equilibrium):
+    runs = gamedsl.parse(text).run(optimizer="adam")
+    assert runs[0].status == "converged" and runs.outcome.z[0] == pytest.approx(equilibrium, rel=1e-5)
+
+
+@pytest.mark.parametrize(("cost", "status"), [("(x - 1e9)^2/2e9", "running"), ("-x", "diverged")])
+def test_a_far_goal_is_no_divergence(cost, status):
+    assert gamedsl.parse(f"player a: x\ncost a = {cost}").run(rate=1, steps=3000)[0].status == status
+
+
 def test_path_angle(spiral):
     run = spiral.run(rate=0.1, steps=5, tol=0, start=START, path_angle=True)[0]
     line = (1 + 1j) * ((1 + 0.1j) ** 5 - 1)
