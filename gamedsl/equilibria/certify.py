@@ -47,11 +47,16 @@ def covered_search(
     if len(found.w) and not thorough:
         return cover(system, found, shape, time_limit)
     early, coverage = cover(system, found, shape, None)
-    if coverage.everywhere:
+    if leaves_nothing(system, coverage):
         return early, coverage
     found = further_rounds(early, rng)
     is_unchanged = np.array_equal(found.w, early.w) and np.array_equal(found.isolated, early.isolated)
     return (found, coverage) if is_unchanged and time_limit is None else cover(system, found, shape, time_limit)
+
+
+def leaves_nothing(system: System, coverage: Coverage) -> bool:
+    """Whether every point is known, as far as `search` statements let a search go."""
+    return coverage.everywhere or all(coverage.settles(system.model.unflatten(end)) for end in system.region)
 
 
 def cover(system: System, found: Found, shape: Structure, time_limit: float | None) -> tuple[Found, Coverage]:

@@ -15,7 +15,7 @@ from gamedsl.equilibria.finding.search import Found, attractors, including, poli
 from gamedsl.equilibria.judging.judge import judged
 from gamedsl.equilibria.nonsmooth.corners import corner_points, has_corners, has_jumps, on_surfaces
 from gamedsl.equilibria.nonsmooth.kinks import nash_system
-from gamedsl.equilibria.solution import Point, Solution, ranked
+from gamedsl.equilibria.solution import Coverage, Point, Solution, ranked
 from gamedsl.equilibria.supports import by_supports
 from gamedsl.model.game import Model
 
@@ -30,10 +30,14 @@ def solve_nash(model: Model, seed: int, time_limit: float | None) -> Solution:
     structure = certify.structure(system)
     found, coverage = certify.covered_search(system, seed, structure, time_limit, thorough=not structure.unique)
     points = judged(system, found, structure.convex)
-    if not coverage.complete:
-        found, points = _with_best_replies(found, points, structure.convex, seed)
-        if has_corners(system) and not (structure.unique and points):
-            found, points = _with_corners(found, points, seed)
+    if not certify.leaves_nothing(system, coverage):
+        known = len(points)
+        found, points = _with_best_replies(found, points, structure.convex, seed, coverage)
+        if coverage.complete and len(points) > known:  # the region must grow to hold them
+            found, coverage = certify.cover(system, found, structure, time_limit)
+            points = judged(system, found, structure.convex)
+    if not coverage.complete and has_corners(system) and not (structure.unique and points):
+        found, points = _with_corners(found, points, seed)
     points = certify.prove(system, thinned(points), structure, time_limit)
     solution = Solution(model, ranked(points), coverage, () if coverage.complete else found.notes)
     if not solution.equilibria and not solution.none_exists and certify.rules_out_equilibria(solution, time_limit):
@@ -50,17 +54,21 @@ def judge_nash(model: Model, z: np.ndarray) -> list[Point | None]:
     return [by_row.get(row) for row in range(len(z))]
 
 
-def _with_best_replies(found: Found, points: list[Point], convex: np.ndarray, seed: int) -> tuple[Found, list[Point]]:
+def _with_best_replies(
+    found: Found, points: list[Point], convex: np.ndarray, seed: int, coverage: Coverage
+) -> tuple[Found, list[Point]]:
     """Newton is drawn to saddles as much as to equilibria, so search again from where players would rather be."""
     system, rng, latest = found.system, np.random.default_rng(seed + 1), points
     for round_ in range(0 if system.allowance < 0 else REPLY_ROUNDS if is_small(system) else 1):
         settled = any(point.verdict == "equilibrium" for point in points)
         more = found.take(~found.isolated)
-        if round_ == 0 and (is_small(system) or len(points) != 1 or not settled):
-            more = attractors(more, rng)
-        if round_ == 0 and (found.capped or not settled):
-            more = including(system, more, reply_starts(system, found.z, rng, convex))
+        if round_ == 0 and not (coverage.complete and settled):
+            if is_small(system) or len(points) != 1 or not settled:
+                more = attractors(more, rng)
+            if found.capped or not settled:
+                more = including(system, more, reply_starts(system, found.z, rng, convex))
         moves = [point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded]
+        moves = [z for z in moves if not coverage.settles(system.model.unflatten(z))]
         more = including(system, more, np.array(moves[: 2 * start_budget(system)]))
         found = replace(found, notes=more.notes, capped=more.capped, flowed=more.flowed)
         both = found.joined(more)

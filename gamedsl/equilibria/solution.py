@@ -108,6 +108,11 @@ class Coverage:
         lows, highs = model.unflatten(lower), model.unflatten(upper)
         return cls(complete, {name: (lows[name], highs[name]) for name in lows}, **more)
 
+    def settles(self, actions: Mapping[str, np.ndarray]) -> bool:
+        """Whether these actions lie in a region whose points are all known."""
+        pairs = ((actions[name], *ends) for name, ends in self.region.items())
+        return self.complete and all(np.all((low <= values) & (values <= high)) for values, low, high in pairs)
+
     def to_dict(self) -> dict[str, Any]:
         """An action whose entries share one range has [lo, hi]; any other has a pair for each entry."""
         region = {}

@@ -16,7 +16,8 @@ from gamedsl.proofs.paving import NEAR_ZERO, pave
 from gamedsl.proofs.region import reach, region_around, scales
 
 SAME_POINT = 1e-7  # relative: how far a point of the numerical search may be from the root that it stands for
-MOST_OPEN_AXES = 12
+FEW_OPEN_AXES, MOST_OPEN_AXES = 2, 12
+GENEROUS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +35,12 @@ def census(model: Model, conditions: Conditions, points: np.ndarray, budget: Bud
     scale, open_axes = scales(model, points), int(np.isinf(upper - lower).sum())
     far = reach(model, points - growth.anchor(lower, upper))
     radius = _clear_radius(conditions, Tails(lower, upper, far)) if 0 < open_axes <= MOST_OPEN_AXES else np.nan
-    if radius > 1:
-        wide = _count(conditions, region_around(model, points, radius), scale, points, replace(budget))
-        if wide.complete or len(wide.missed):
-            return replace(wide, everywhere=wide.complete)
+    # Where the tails stay open, a few axes are cheap to follow further than the search may have gone.
+    widening = GENEROUS if np.isnan(radius) and 0 < open_axes <= FEW_OPEN_AXES else radius
+    if widening > 1 and not (np.isnan(radius) and conditions.is_linear):
+        wide = _count(conditions, region_around(model, points, widening), scale, points, replace(budget))
+        if wide.complete or (len(wide.missed) and radius > 1):
+            return replace(wide, everywhere=bool(wide.complete and radius > 1))
     found = _count(conditions, region_around(model, points), scale, points, budget)
     # Linear equations with one isolated root have no other.
     is_only = conditions.size == open_axes and np.isinf([lower, upper]).all() and len(points) + len(found.missed) == 1

@@ -95,6 +95,12 @@ def _exp(x: Growth) -> Growth:
     return _growth(np.where(falls, -order, order), _either(order > 0, factor, plain), plain)
 
 
+def _hyperbolic(name: str, x: Growth) -> Growth:
+    """cosh or sinh, as (exp(x) ± exp(−x))/2."""
+    both = _aligned(PLAIN["add" if name == "cosh" else "sub"], _exp(x), _exp(Growth(x.order, -x.factor, -x.plain)))
+    return _growth(both.order, both.factor * point(0.5), PLAIN[name](x.plain))
+
+
 def _log(x: Growth) -> Growth:
     """log(r^k·f) is k·log r + log f, and log r lies in √r·[0, 1]."""
     plain, unit = PLAIN["log"](x.plain), Interval(np.float64(0), np.float64(1))
@@ -132,6 +138,7 @@ OPERATIONS: dict[str, Callable[..., Growth]] = {
     "pow": _real_power,
     "sqrt": lambda x: _real_power(x, _constant(Fraction(1, 2))),
     "exp": _exp,
+    **{name: partial(_hyperbolic, name) for name in ("cosh", "sinh")},
     "log": _log,
     "softplus": _softplus,
     "select": _select,

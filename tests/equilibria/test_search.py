@@ -158,3 +158,25 @@ def test_the_far_end_of_a_steep_valley_is_no_continuum(valley):
 def test_a_continuum_in_the_millions_is_kept(gap):
     found = points(gamedsl.parse(f"player a: x\nplayer b: y\ncost a = ({gap})^2\ncost b = 0.7*({gap})^2"))
     assert sum(point.verdict == "equilibrium" and not point.isolated for point in found) >= 4
+
+
+def in_units(unit, first, second, x="x0", y="y0"):
+    lets = f"let x = x0/{unit}\nlet y = y0/{unit}"
+    return gamedsl.parse(f"player a: {x}\nplayer b: {y}\n{lets}\ncost a = {first}\ncost b = {second}")
+
+
+def test_an_equilibrium_beyond_a_complete_region_is_found():
+    game = in_units(1e6, "exp(x) + exp(-x) + 6*x^3 - 6*sin(x)", "y^2 + log(1 + (x - y)^2)/1e9")
+    (point,) = game.solve().equilibria
+    x = point.z[0] / 1e6
+    assert x < -6 and 2 * np.sinh(x) + 18 * x**2 - 6 * np.cos(x) == pytest.approx(0, abs=1e-8)
+
+
+def test_a_gain_that_is_only_rounding_does_not_count():
+    game = in_units(1e6, "3*log(1 + x^2) - x^2", "(y - x)^2", x="x0 in [-1e6, 1e6]")
+    assert [point.verdict for point in points(game)] == ["equilibrium"]
+
+
+def test_a_cost_that_curves_down_from_a_bound_is_no_local_equilibrium():
+    game = in_units(1e-6, "1e4 + x^4 - x^2", "1e4 + y^2", x="x0 >= 0")
+    assert [point.verdict for point in points(game) if not point.z.any()] == ["stationary"]

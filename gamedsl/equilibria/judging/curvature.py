@@ -37,11 +37,14 @@ def curvature(linear: Linear) -> Curvature:
     side, held = active_sets(linear)
     duals = slice(system.sums.start, system.prices.stop)
     pressing = side[:, duals] == 0
-    least, _ = _least(linear, hessians, lengths, held[:, system.actions], pressing)
+    least, loose = _least(linear, hessians, lengths, held[:, system.actions], pressing)
     lowest, vectors = _least(linear, hessians, lengths, side[:, system.actions] != 0, pressing | ~held[:, duals])
+    # A bound that exerts no force blocks one way only.
+    outward = side[:, system.actions] * loose
+    loose = np.where(outward.sum(axis=1, keepdims=True) > 0, -loose, loose)
+    is_open = np.all(side[:, system.actions] * loose <= 0, axis=1) & np.all(pressing | held[:, duals], axis=1)
+    lowest, vectors = np.where(is_open, least, lowest), np.where(is_open[:, None], loose, vectors)
     strongest = np.abs(vectors).argmax(axis=1)
-    vectors = np.where(owners == owners[strongest, None], vectors, 0.0)
-    vectors /= np.abs(vectors).max(axis=1, keepdims=True)
     fall = -0.5 * lowest * (vectors**2).sum(axis=1) * stakes[np.arange(count), strongest]
     doubt = np.where(owners[:, None] == owners, linear.drift * lengths[:, :, None] * lengths[:, None, :], 0.0)
     doubt = DECISIVE + (doubt.max(axis=2) / np.where(stakes > 0, stakes, 1.0) * ~held[:, system.actions]).max(axis=1)
@@ -69,4 +72,7 @@ def _least(
                 basis = null_space(gradients[np.ix_(faced, mine)][None])[0]
                 projectors[row][np.ix_(mine, mine)] = basis @ basis.T
     values, vectors = np.linalg.eigh(projectors @ hessians @ projectors + (identity - projectors))
-    return values[:, 0], vectors[:, :, 0]
+    # Where players tie, the vector may move several of them.
+    vectors, owners = vectors[:, :, 0] * ~bound, system.model.owners
+    vectors = np.where(owners == owners[np.abs(vectors).argmax(axis=1), None], vectors, 0.0)
+    return values[:, 0], np.nan_to_num(vectors / np.abs(vectors).max(axis=1, keepdims=True))

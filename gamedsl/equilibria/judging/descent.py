@@ -59,6 +59,19 @@ class Descent:
 
     def evaluate(self, own: np.ndarray, problems: Problems, stiffness: float = 0.0, weight: float = 1.0) -> Values:
         """The merit is weight · cost + Σ (λ + ρ c)₊² / 2ρ, with ρ the stiffness in the problem's units."""
+        rho = stiffness * self.facing.spread(problems.stakes) / problems.spans**2
+        penalty = (np.full(len(own), weight), weight * problems.prices, rho) if self.system.functions.rows else ()
+        slopes, (costs, *faced) = self._run(own, problems.z, penalty, problems.varied)
+        if not faced:
+            return Values(costs, np.zeros((len(own), 0)), costs, slopes)
+        gaps, pressure = faced
+        return Values(costs, gaps, weight * costs + self.facing.sum(pressure**2 / (2 * rho)), slopes)
+
+    def slopes(self, own: np.ndarray, z: np.ndarray, varied: Varied) -> np.ndarray:
+        """Each player's gradient at its own deviation, in a game without constraints."""
+        return self._run(own, z, (), varied)[0]
+
+    def _run(self, own: np.ndarray, z: np.ndarray, penalty: tuple, varied: Varied) -> Any:
         system, functions = self.system, self.system.functions
 
         def evaluate(own: Any, z: Any, penalty: Any, varied: Any, params: Any) -> Any:
@@ -76,14 +89,8 @@ class Descent:
 
             return jax.grad(merit, has_aux=True)(own)
 
-        rho = stiffness * self.facing.spread(problems.stakes) / problems.spans**2
-        penalty = (np.full(len(own), weight), weight * problems.prices, rho) if functions.rows else ()
         kernel = program((system.model.digest, "own problems"), evaluate, (0, 0, 0, 0, None))
-        slopes, (costs, *faced) = kernel(own, problems.z, penalty, dict(problems.varied), system.resident_params)
-        if not faced:
-            return Values(costs, np.zeros((len(own), 0)), costs, slopes)
-        gaps, pressure = faced
-        return Values(costs, gaps, weight * costs + self.facing.sum(pressure**2 / (2 * rho)), slopes)
+        return kernel(own, z, penalty, dict(varied), system.resident_params)
 
     def violations(self, gaps: np.ndarray, spans: np.ndarray) -> np.ndarray:
         """For each player, by how much it breaks its constraints, in their units."""

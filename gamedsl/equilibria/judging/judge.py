@@ -9,6 +9,7 @@ from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.linearise import Linear, linearise
 from gamedsl.equilibria.finding.search import Found
 from gamedsl.equilibria.judging.curvature import curvature
+from gamedsl.equilibria.judging.descent import Descent
 from gamedsl.equilibria.judging.deviations import RADII, Replies, best_replies
 from gamedsl.equilibria.judging.stability import active_sets, spectra_arrays
 from gamedsl.equilibria.nonsmooth.kinks import is_smooth, on_kinks
@@ -40,6 +41,9 @@ def verdicts(linear: Linear, convex: np.ndarray | None = None, rough: np.ndarray
     replies = best_replies(
         system, linear.w, linear.varied, None if convex is None else ~convex[owners], leads, bend.share
     )
+    if is_smooth(system) and upward.any():
+        replies.gain[upward[:, None] & _is_rounding(linear, replies)] = 0.0
+        replies.nearby[upward & ~replies.gain.any(axis=1)] = False
     for row in np.flatnonzero(downward & ~replies.gain.any(axis=1)):
         # A large constant in a cost can hide a small gain from its values, but not from its curvature.
         replies.gain[row, owners[np.abs(bend.direction[row]).argmax()]] = (
@@ -50,6 +54,21 @@ def verdicts(linear: Linear, convex: np.ndarray | None = None, rough: np.ndarray
     tiny, small, moderate = replies.nearby.T
     falls = downward | tiny | (~upward & (small | (moderate & is_smooth(system))))
     return Verdicts(np.select([falls, replies.gain.any(axis=1)], ["stationary", "local"], "equilibrium"), replies)
+
+
+def _is_rounding(linear: Linear, replies: Replies) -> np.ndarray:
+    """The gains at which a cost still rises just as its curvature at the point says it must, as no best reply does.
+
+    Values can hide what slopes cannot: log(1 + x²) is 0 in floats for a long way, if x is counted in millions.
+    """
+    system, z = linear.system, linear.w[:, linear.system.actions]
+    if system.functions.rows or not replies.gain.any():
+        return np.zeros(replies.gain.shape, bool)
+    moves, owners = replies.own - z, system.model.owners
+    hessians = np.where(owners[:, None] == owners, linear.dense()[:, system.actions, system.actions], 0.0)
+    expected = system.by_player.sum(moves * np.einsum("bij,bj->bi", hessians, moves))
+    slopes = Descent(system).slopes(replies.own, z, linear.varied) - linear.values[:, system.actions]
+    return ~replies.unbounded & (np.abs(system.by_player.sum(moves * slopes) - expected) < 1e-6 * expected)
 
 
 def described(system: System, found: Found, linear: Linear | None = None) -> list[Point]:
