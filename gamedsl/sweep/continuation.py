@@ -12,7 +12,7 @@ from gamedsl.progress import report
 from gamedsl.sweep import switching
 from gamedsl.sweep.arcs import Arc, Arcs
 from gamedsl.sweep.curves import FREE, SLACK, Family, Node, Place, advanced, as_node, node_at, oriented
-from gamedsl.sweep.events import STRAIGHT, Happening, at_bound, bifurcations, climb, first_bound, real_parts
+from gamedsl.sweep.events import STRAIGHT, Happening, at_bound, bifurcations, climb, first_bound
 from gamedsl.sweep.sightings import Sighting, Sightings
 from gamedsl.sweep.spans import Lost, Secant, Span
 from gamedsl.sweep.switching import Lead
@@ -168,10 +168,9 @@ def _up_to(node: Node, bound: Happening) -> tuple[Node, list[Happening]]:
     return bound.node, [*(bifurcations(node, bound.node) if moved else []), bound]
 
 
-def _longest(node: Node) -> float:
+def _fastest(node: Node) -> float:
     """Where many unknowns move together, a long step changes each only a little."""
-    fastest = min(1, 2 * np.abs(node.tangent / node.scale).max())
-    return LONGEST_STEP / fastest * (DAMPED_STRIDE if node.damping else 1)
+    return min(1, 2 * np.abs(node.tangent / node.scale).max())
 
 
 def _first_length(origin: Node, near: Place) -> float:
@@ -179,19 +178,22 @@ def _first_length(origin: Node, near: Place) -> float:
     if not origin.damping:
         return FIRST_STEP
     to_bound = origin.length(near.y - origin.y) * _steps_to_zero(origin.margins, near.margins)
-    return min(_longest(origin), max(CAREFUL_STEP, PAST_ZERO * to_bound))
+    return min(FIRST_STEP / _fastest(origin), max(CAREFUL_STEP, PAST_ZERO * to_bound))
 
 
 def _next_length(start: Node, end: Node, length: float) -> float:
     """Steps slow down where a quantity heads for zero, so that none can dip below it and return unseen."""
+    longest = LONGEST_STEP / _fastest(end) * (DAMPED_STRIDE if end.damping else 1)
     growth = 2 if end.cosine(start.tangent) > np.sqrt(STRAIGHT) else 1
     clear = end.margins > SLACK
     steps_left = min(
-        _steps_to_zero(real_parts(start), real_parts(end)),
+        _steps_to_zero(start.real_parts, end.real_parts),
         _steps_to_zero(start.margins[clear], end.margins[clear]),
         _steps_to_zero(np.array([climb(start)]), np.array([climb(end)])),
     )
-    return min(_longest(end), growth * length, max(CAREFUL_STEP, PAST_ZERO * length * steps_left))
+    if start.damping and end.damping and (share := end.family.softening(start, end)):
+        steps_left = min(steps_left, 1 / share)  # the direction that will give way need not be the weakest yet
+    return min(longest, growth * length, max(CAREFUL_STEP, PAST_ZERO * length * steps_left))
 
 
 def _steps_to_zero(before: np.ndarray, after: np.ndarray) -> float:

@@ -24,6 +24,7 @@ CHORD_CONTRACTION = 0.3
 CONVERGED = 1e-11
 ROUNDING = 1e-7  # a Newton step this small that no longer shrinks is rounding
 FULL_RANK = 1e-9
+NEUTRAL = 1e-10  # a real part this small beside its eigenvalue counts as 0
 
 
 class Evaluated(NamedTuple):
@@ -44,6 +45,7 @@ class Family(Protocol):
     """A problem with one param. `sides` says of each unknown whether it is on a bound, and on which."""
 
     work: float  # so far, in linearisations of a small problem
+    is_small: bool  # so that a Jacobian costs no more than the field alone
 
     def scale(self, y: np.ndarray) -> np.ndarray:
         """What counts as a large change in each entry of y."""
@@ -65,6 +67,9 @@ class Family(Protocol):
 
     def damping(self, node: "Node") -> float:
         """About how far they all lie on the attracting side, if that is cheaply seen, and otherwise 0."""
+
+    def softening(self, start: "Node", end: "Node") -> float:
+        """Between two damped nodes with the same sides, the largest share by which any direction's damping changes."""
 
 
 @dataclass(eq=False)
@@ -123,6 +128,11 @@ class Node(Place):
         return self.family.damping(self)
 
     @cached_property
+    def real_parts(self) -> np.ndarray:
+        """Those of the eigenvalues in order; or the damping, which stands for them all."""
+        return np.array([self.damping]) if self.damping else np.sort(real_parts_of(self.eigenvalues))
+
+    @cached_property
     def row_sizes(self) -> np.ndarray:
         sizes = np.sqrt(np.einsum("ij,ij,j->i", self.jacobian, self.jacobian, self.scale[self.moving] ** 2))
         return np.where(sizes > 0, sizes, 1.0)
@@ -145,12 +155,15 @@ class Node(Place):
         """Whether just one curve passes through the node."""
         return bool(lapack.dgecon(self._factors[0], 1.0)[0] > FULL_RANK / len(self.moving))
 
+    @cached_property
+    def _determinant_sign(self) -> float:
+        factors, pivots = self._factors
+        return (-1) ** np.count_nonzero(pivots != np.arange(len(pivots))) * np.sign(factors.diagonal()).prod()
+
     @property
     def orientation(self) -> float:
         """The sign of the determinant of the Jacobian, bordered by the tangent."""
-        factors, pivots = self._factors
-        swaps = np.count_nonzero(pivots != np.arange(len(pivots)))
-        return (-1) ** swaps * np.sign(factors.diagonal()).prod() * np.sign(self.cosine(self.normal))
+        return self._determinant_sign * np.sign(self.scaled(self.tangent) @ self.scaled(self.normal))
 
     def correction(self, field: np.ndarray) -> np.ndarray:
         """The scaled move, square to the normal, that would cancel this field."""
@@ -175,6 +188,12 @@ class Node(Place):
         turned = copy.copy(self)
         turned.tangent = direction / self.length(direction)
         return turned
+
+
+def real_parts_of(eigenvalues: np.ndarray) -> np.ndarray:
+    """With 0 in place of rounding errors."""
+    values, sizes = eigenvalues.real, np.abs(eigenvalues)
+    return np.where(np.abs(values) > NEUTRAL * sizes + 1e-14 * sizes.max(initial=0), values, 0.0)
 
 
 def _gaps(at: Evaluated, scale: np.ndarray) -> np.ndarray:
@@ -230,7 +249,8 @@ def settled(near: Node, y: np.ndarray, reach: float) -> Place | None:
 def advanced(node: Node, length: float) -> Place | None:
     """The solution this far along the tangent: a node only if it took Newton's method to find it."""
     ahead, reach = node.y + length * node.tangent, length / 2
-    return settled(node, ahead, reach) or corrected(node.family, ahead, node.sides, node.tangent, reach)
+    cheaply = None if node.family.is_small else settled(node, ahead, reach)
+    return cheaply or corrected(node.family, ahead, node.sides, node.tangent, reach)
 
 
 def as_node(place: Place, heading: np.ndarray) -> Node | None:

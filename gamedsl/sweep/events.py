@@ -12,14 +12,13 @@ from itertools import islice
 
 import numpy as np
 
-from gamedsl.sweep.curves import FULL_RANK, SLACK, Node, as_node
+from gamedsl.sweep.curves import FULL_RANK, NEUTRAL, SLACK, Node, as_node
 from gamedsl.sweep.results import Kind
 from gamedsl.sweep.spans import LOCATED, Lost, Secant, Span
 
 STRAIGHT = np.cos(0.2)  # the tangents at the ends of one step must agree this well
 SPLIT = 0.4837  # off centre, since round ranges put events in the very middle
 MOST_CHANGES = 6  # within one step; more are rounding
-NEUTRAL = 1e-10  # a real part this small beside its eigenvalue counts as 0
 UPRIGHT = 1e-10  # t stands still along a tangent with less of it than this
 CLEARLY = 1e-7  # and it moves beyond doubt with more than this
 VANISHED = 1e-3  # of a singular value or a real part at an event, against the same at the step's ends
@@ -34,17 +33,6 @@ class Happening:
     clarity: float = 0.0  # at a branch point, how regular the curve is beside it, and so how exact the place
 
 
-def real_parts_of(eigenvalues: np.ndarray) -> np.ndarray:
-    """With 0 in place of rounding errors."""
-    values, sizes = eigenvalues.real, np.abs(eigenvalues)
-    return np.where(np.abs(values) > NEUTRAL * sizes + 1e-14 * sizes.max(initial=0), values, 0.0)
-
-
-def real_parts(node: Node) -> np.ndarray:
-    """Those of the eigenvalues in order; or the damping, which stands for them all."""
-    return np.array([node.damping]) if node.damping else np.sort(real_parts_of(node.eigenvalues))
-
-
 def climb(node: Node) -> float:
     """The share of t in the tangent."""
     share = node.tangent[-1] / node.scale[-1]
@@ -52,7 +40,7 @@ def climb(node: Node) -> float:
 
 
 def _signature(node: Node) -> tuple[float, float, int]:
-    return np.sign(climb(node)), node.orientation, int((real_parts(node) < 0).sum())
+    return np.sign(climb(node)), node.orientation, int((node.real_parts < 0).sum())
 
 
 def bifurcations(start: Node, end: Node) -> list[Happening]:

@@ -6,12 +6,15 @@ from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.judging.stability import on_unblocked
 from gamedsl.sweep.axes import Grid
 from gamedsl.sweep.cells import in_search
-from gamedsl.sweep.curves import FREE, LOWER, UPPER, Node
-from gamedsl.sweep.monotone import monotonicity
+from gamedsl.sweep.curves import FREE, LOWER, SLACK, UPPER, Node
+from gamedsl.sweep.monotone import monotonicity, relative_change
 from gamedsl.sweep.slopes import Slopes
 
 NARROWEST = 1e-4  # of the param: finer steps would drown in its rounding
 FARTHEST = 1e7  # scales from the known solutions, where a curve counts as gone to infinity
+CONSTANT = 1e-8  # an unknown that varies by less of its size does not vary
+FINEST = 1e-5  # the least scale of an unknown, against its size
+ZERO = 1e-13  # against the largest unknown
 MANY = 24  # free actions, from which on eigenvalues are worth avoiding
 
 
@@ -36,7 +39,7 @@ class GameFamily(Slopes):
         return bool(searched and (np.abs(y[:-1] - self.centre) < self.reach).all())
 
     def resting(self, y: np.ndarray) -> np.ndarray:
-        at, near = self.evaluate(y, np.full(len(y) - 1, FREE)), 1e-10 * self.base
+        at, near = self.evaluate(y, np.full(len(y) - 1, FREE)), SLACK * self.base
         return np.select([y[:-1] - at.lower <= near, at.upper - y[:-1] <= near], [LOWER, UPPER], FREE)
 
     def damping(self, node: Node) -> float:
@@ -44,6 +47,10 @@ class GameFamily(Slopes):
         if count < MANY or system.extra_count or any(action.logits for action in system.model.actions):
             return 0.0
         return monotonicity(node.jacobian[:, :-1], count)
+
+    def softening(self, start: Node, end: Node) -> float:
+        actions = slice(np.count_nonzero(end.moving < self.system.model.size))
+        return relative_change(start.jacobian[actions, actions], end.jacobian[actions, actions])
 
     def eigenvalues(self, node: Node) -> np.ndarray:
         if self.system.extras_identify:
@@ -61,15 +68,15 @@ def _centres_and_scales(system: System, known: np.ndarray) -> tuple[np.ndarray, 
     """How much each unknown varies, leaving out the few solutions that lie near a pole."""
     low, centre, high = np.quantile(known, [0.1, 0.5, 0.9], axis=0, method="nearest")
     sizes = np.abs(centre)
-    spread = np.where(high - low > 1e-8 * sizes, high - low, np.ptp(known, axis=0))
-    scales = np.where(spread > 1e-8 * sizes, np.maximum(spread, 1e-5 * sizes), sizes)
+    spread = np.where(high - low > CONSTANT * sizes, high - low, np.ptp(known, axis=0))
+    scales = np.where(spread > CONSTANT * sizes, np.maximum(spread, FINEST * sizes), sizes)
     width = system.box[1] - system.box[0]
     scales = np.where((scales == 0) & (width > 0) & np.isfinite(width), width, scales)
     # The entries of one action share a scale, and what is always 0 takes the largest.
     actions = scales[system.actions]
     actions[:] = np.maximum(actions, 0.1 * system.by_action.spread(system.by_action.max(actions)))
     largest = actions.max() or 1.0
-    actions[actions < 1e-13 * largest] = largest
+    actions[actions < ZERO * largest] = largest
     others = scales[system.actions.stop :]
-    others[others <= 1e-13 * others.max(initial=0)] = others.max(initial=0) or largest
+    others[others <= ZERO * others.max(initial=0)] = others.max(initial=0) or largest
     return centre, scales

@@ -4,6 +4,8 @@ Then the point is isolated and learning is drawn to it, whichever of its bounds 
 Cholesky's factors show that for a hundredth of what the eigenvalues cost.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -21,8 +23,20 @@ def monotonicity(jacobian: np.ndarray, actions: int) -> float:
     factor, failed = lapack.dpotrf(symmetric[:actions, :actions].T, overwrite_a=True, clean=False)
     if failed:
         return 0.0
-    vector = np.cos(1.0 + np.arange(actions) ** 2)
-    for _ in range(ITERATIONS):
-        vector = lapack.dpotrs(factor, vector / np.linalg.norm(vector))[0]
-    least = 1 / float(np.linalg.norm(vector))
+    least = 1 / _largest_eigenvalue(lambda vector: lapack.dpotrs(factor, vector)[0], actions)
     return least / 2 if least > CLEARLY * largest else 0.0
+
+
+def relative_change(before: np.ndarray, after: np.ndarray) -> float:
+    """About the largest share by which the monotonicity along any direction differs between two monotone matrices."""
+    symmetric = after + after.T
+    difference, (factor, _) = before + before.T - symmetric, lapack.dpotrf(symmetric)
+    return _largest_eigenvalue(lambda vector: lapack.dpotrs(factor, difference @ vector)[0], len(after))
+
+
+def _largest_eigenvalue(times: Callable[[np.ndarray], np.ndarray], size: int) -> float:
+    """Its magnitude, roughly, by the power method."""
+    vector = np.cos(1.0 + np.arange(size) ** 2)
+    for _ in range(ITERATIONS):
+        vector = times(vector / (np.linalg.norm(vector) or 1.0))
+    return float(np.linalg.norm(vector))

@@ -1,7 +1,7 @@
 """Learning over a grid of rates, rule arguments or params, and from more starts than one machine has time for."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from gamedsl.dynamics.pace import Paced
 from gamedsl.dynamics.run import Plan, plan, run
 from gamedsl.dynamics.runs import RuleRuns, Runs
 from gamedsl.dynamics.stepper import is_pair
-from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.conditions import System, Varied, rows_of
 from gamedsl.errors import GameError
 from gamedsl.language.check import Checked
 from gamedsl.model.game import Distribution, Model
@@ -86,32 +86,36 @@ class _Runner:
 
     def _blocks(self, game: Checked, rule: Any, grid: Grid, own: tuple[str, ...]) -> Iterator[RuleRuns]:
         """One block for all the cells if only the numbers in a step differ between them, and otherwise one each."""
-        is_param = np.array([axis.name not in own for axis in grid.axes])
         params = Grid(tuple(axis for axis in grid.axes if axis.name not in own))
         values = grid.values(np.arange(grid.size))
-        parts: Iterable[tuple[Checked, np.ndarray, Grid]]
+        of_params = values[:, [axis.name not in own for axis in grid.axes]]
+        of_rule = {axis.name: column for axis, column in zip(grid.axes, values.T, strict=True) if axis.name in own}
         if _changes_plan(game.model, params, repr((rule, self.options))):
-            parts = ((game_at(game, params, row[is_param]), row[None], Grid(())) for row in values)
+            for cell, row in enumerate(of_params):
+                yield self._block(game_at(game, params, row), rule, grid, 1, rows_of(of_rule, np.array([cell])), {})
+        elif params.axes:
+            central = central_game(game, params)
+            changed = _with_followers(central.model, params, of_params)
+            yield self._block(central, rule, grid, grid.size, of_rule, changed)
         else:
-            parts = [(central_game(game, params) if params.axes else game, values, params)]
-        for moved, rows, batched in parts:
-            (settled,) = plan(moved, rule, **self.options)
-            count = len(settled.starts)
-            if count * grid.size * moved.model.size > limits.START_ENTRIES:
-                message = f"{count:,} starts in each of {grid.size:,} cells are too many"
-                raise GameError(message, remedy="Use fewer `--starts` or `--points`.")
-            rows = np.repeat(rows, count, axis=0)
-            columns = {axis.name: column for axis, column in zip(grid.axes, rows.T, strict=True) if axis.name in own}
-            changed = _with_followers(moved.model, batched, rows[:, is_param]) if batched.axes else {}
-            varied: dict[str, Any] = {
-                "params": changed,
-                "arguments": {k: columns[k] for k in settled.setting.arguments if k in columns},
-            }
-            if "rate" in columns:
-                varied["rate"] = np.broadcast_to(columns["rate"][:, None], (len(rows), moved.model.size))
-            ended = self._driven(moved, rule, settled, varied, len(rows) // count)
-            block = replace(settled.result(ended), starts=np.tile(settled.starts, (len(rows) // count, 1)))
-            yield _at_own_params(block, ended, changed) if changed else block
+            yield self._block(game, rule, grid, grid.size, of_rule, {})
+
+    def _block(self, game: Checked, rule: Any, grid: Grid, cells: int, of_rule: Varied, params: Varied) -> RuleRuns:
+        """Every start in each of some cells of the grid. The rule's values and the params have a row for each cell."""
+        (settled,) = plan(game, rule, **self.options)
+        count = len(settled.starts)
+        if count * grid.size * game.model.size > limits.START_ENTRIES:
+            message = f"{count:,} starts in each of {grid.size:,} cells are too many"
+            raise GameError(message, remedy="Use fewer `--starts` or `--points`.")
+        rows = np.arange(cells).repeat(count)
+        of_rule, params = rows_of(of_rule, rows), rows_of(params, rows)
+        arguments = {name: of_rule[name] for name in settled.setting.arguments if name in of_rule}
+        varied: dict[str, Any] = {"params": params, "arguments": arguments}
+        if "rate" in of_rule:
+            varied["rate"] = np.broadcast_to(of_rule["rate"][:, None], (len(rows), game.model.size))
+        ended = self._driven(game, rule, settled, varied, cells)
+        block = replace(settled.result(ended), starts=np.tile(settled.starts, (cells, 1)))
+        return _at_own_params(block, ended, params) if params else block
 
     def _driven(self, game: Checked, rule: Any, settled: Plan, varied: dict[str, Any], copies: int = 1) -> Ended:
         """The starts, `copies` times over, in pieces that fit in memory."""
@@ -164,7 +168,7 @@ def _with_followers(model: Model, grid: Grid, values: np.ndarray) -> dict[str, n
     return {name: np.array([params[name] for params in each])[back] for name in moved}
 
 
-def _at_own_params(block: RuleRuns, ended: Ended, params: dict[str, np.ndarray]) -> RuleRuns:
+def _at_own_params(block: RuleRuns, ended: Ended, params: Varied) -> RuleRuns:
     system, z = System(block.model), block.final.z
     w = system.lifted(z)
     w[:, system.prices] = np.nan if ended.state.multipliers is None else ended.state.multipliers

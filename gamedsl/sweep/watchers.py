@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from gamedsl.sweep.curves import Node
-from gamedsl.sweep.events import CLEARLY, VANISHED, Happening, branch_point, real_parts, real_parts_of
+from gamedsl.sweep.curves import Node, real_parts_of
+from gamedsl.sweep.events import CLEARLY, VANISHED, Happening, branch_point
 from gamedsl.sweep.spans import LOCATED, Lost, Span
 
 GOLDEN = (3 - 5**0.5) / 2
@@ -67,7 +67,7 @@ class Dips:
 
 def _clearance(node: Node) -> float:
     """The distance from the imaginary axis of the nearest eigenvalue, leaving out those that always lie on it."""
-    sizes = np.abs(real_parts(node))
+    sizes = np.abs(node.real_parts)
     return sizes[sizes > 0].min(initial=np.inf)
 
 
@@ -78,13 +78,13 @@ def _is_dip(before: Node, lowest: Node, after: Node) -> bool:
 
 def _bottom(before: Node, lowest: Node, after: Node) -> Node | None:
     """Where the clearance vanishes, by golden section. None as soon as the dip turns out to have a floor."""
-    depth, neutral = max(_clearance(before), _clearance(after)), np.count_nonzero(real_parts(before) == 0)
+    depth, neutral = max(_clearance(before), _clearance(after)), np.count_nonzero(before.real_parts == 0)
     spans = [Span.of(before, lowest), Span.of(lowest, after)]
     while spans[0].length + spans[1].length > LOCATED and _is_dip(spans[0].start, spans[0].end, spans[1].end):
         longer = int(spans[1].length > spans[0].length)
         share = GOLDEN if longer else 1 - GOLDEN
         trial = spans[longer].inside(share)
-        if np.count_nonzero(real_parts(trial) == 0) > neutral:
+        if np.count_nonzero(trial.real_parts == 0) > neutral:
             return trial
         parts = spans[longer].split(share, trial)
         if _clearance(trial) < _clearance(spans[0].end):

@@ -34,12 +34,14 @@ player second[i in 1..2]: y[i]
 cost first[i] = (3 - 2*i)*(c - 0.3)*x[i]^2/2 + x[i]*y[i]
 cost second[i] = -x[i]*y[i]
 """
-SPIRALS = """
+# The crowd's mean is its most damped direction, except within 0.01 of c = 0.71, where it repels.
+BRIEF_SPIRAL = """
 param c = 0
-player first[i in 1..13]: x[i]
-player second[i in 1..13]: y[i]
-cost first[i] = (i - c)*x[i]^2/2 + (9 + i)*x[i]*y[i]
-cost second[i] = (i - c)*y[i]^2/2 - (9 + i)*x[i]*y[i]
+player first[i in 1..16]: x[i]
+player second[i in 1..16]: y[i]
+let damping = 1e4*((c - 0.71)^2 - 1e-4)
+cost first[i] = x[i]^2/2 + 8*(damping - 1)*mean(x)^2 + 5*x[i]*y[i]
+cost second[i] = y[i]^2/2 + 8*(damping - 1)*mean(y)^2 - 5*x[i]*y[i]
 """
 
 
@@ -87,7 +89,7 @@ CASES = {
         (-1, 1),
         [("bound", 0.299), ("bound", 0.301)],
     ),
-    "Hopf points of a large family": (SPIRALS, (0, 2.5), [("hopf", 1), ("hopf", 2)]),
+    "a brief spiral in a large family": (BRIEF_SPIRAL, (-1, 1), [("hopf", 0.7), ("hopf", 0.72)]),
     "a bound that moves": (followed("(x - 1)^2", "in [0, c + 2]"), (-1.5, 1), [("bound", -1)]),
     "a constraint": (followed("(x - 1)^2") + "constraint all: x + y <= c", (0, 3), [("bound", 2)]),
     "a kink": (followed("abs(x) + (x - c)^2"), (-1, 1), [("bound", -0.5), ("bound", 0.5)]),
