@@ -12,16 +12,15 @@ from gamedsl.progress import report
 from gamedsl.sweep import switching
 from gamedsl.sweep.arcs import Arc, Arcs
 from gamedsl.sweep.curves import FREE, SLACK, Family, Node, Place, advanced, as_node, node_at, oriented
-from gamedsl.sweep.events import STRAIGHT, Happening, at_bound, bifurcations, climb, first_bound
+from gamedsl.sweep.events import STRAIGHT, Happening, at_bound, bifurcations, first_bound
 from gamedsl.sweep.sightings import Sighting, Sightings
 from gamedsl.sweep.spans import Lost, Secant, Span
+from gamedsl.sweep.strides import FIRST_STEP, first_length, next_length, short_of_bifurcations
 from gamedsl.sweep.switching import Lead
 from gamedsl.sweep.watchers import Dips, Turns
 
-FIRST_STEP, LONGEST_STEP, CAREFUL_STEP, SHORTEST_STEP = 0.0093, 0.041, 2.3e-4, 1e-10
+SHORTEST_STEP = 1e-10
 TINY_STEP = 1e-6
-PAST_ZERO = 1.37  # how far a step goes, against the distance at which a quantity is due to vanish
-DAMPED_STRIDE = 3  # times the longest step, where every direction plainly attracts
 OVERSHOOT = 2e-3  # past the range's ends, so that an event on an end is seen from both sides
 MOST_WORK = 40_000  # linearisations of a small game
 
@@ -85,7 +84,7 @@ class Atlas:
         if not seed or self._retraces(near.y, seed):
             return
         if lead.origin:
-            self.stretches.append(self._follow(seed, _first_length(seed, near), Dips(seed)))
+            self.stretches.append(self._follow(seed, first_length(seed, near, lead.allowed), Dips(seed)))
         else:
             dips = Dips(backwards := seed.heading(-seed.tangent))
             back = self._follow(backwards, FIRST_STEP, dips)
@@ -106,14 +105,14 @@ class Atlas:
                 break
             self.arcs.add(node, end)
             for happening in (*dips.after(end, found), *turns.after(end, found)):
-                self._notice(happening)
+                self._notice(happening, short_of_bifurcations(node, end) if end.damping else FIRST_STEP)
             stretch.extend(Mark.of(happening.node, on_event=True) for happening in found)
             if found and found[-1].kind == "bound":
                 break
             stretch.append(Mark.of(end))
             if not self.family.contains(end.y) or (self._has_left(end) and (self._has_left(node) or not dips.is_open)):
                 break
-            node, length, earlier = end, _next_length(node, end, length), node if length > TINY_STEP else earlier
+            node, length, earlier = end, next_length(node, end, length), node if length > TINY_STEP else earlier
         return stretch
 
     def _within(self, place: Place, slack: float = OVERSHOOT) -> bool:
@@ -136,7 +135,7 @@ class Atlas:
         elif self._within(node, slack=-1e-6):
             self._stalls.append(node.y)
 
-    def _notice(self, happening: Happening) -> None:
+    def _notice(self, happening: Happening, allowed: float = FIRST_STEP) -> None:
         node = happening.node
         if not self._within(node):
             return
@@ -145,7 +144,7 @@ class Atlas:
         if is_new or happening.kind != "bound":
             self.sightings.add(sighting)
         if is_new:
-            self._waiting.extend(switching.leaving(happening))
+            self._waiting.extend(lead._replace(allowed=allowed) for lead in switching.leaving(happening))
 
 
 def _step(node: Node, length: float) -> tuple[Node, list[Happening]]:
@@ -166,39 +165,3 @@ def _step(node: Node, length: float) -> tuple[Node, list[Happening]]:
 def _up_to(node: Node, bound: Happening) -> tuple[Node, list[Happening]]:
     moved = node.length(bound.node.y - node.y) > SHORTEST_STEP
     return bound.node, [*(bifurcations(node, bound.node) if moved else []), bound]
-
-
-def _fastest(node: Node) -> float:
-    """Where many unknowns move together, a long step changes each only a little."""
-    return min(1, 2 * np.abs(node.tangent / node.scale).max())
-
-
-def _first_length(origin: Node, near: Place) -> float:
-    """After a bound. In a large family the next bound is the only thing close, and the margins show where it is."""
-    if not origin.damping:
-        return FIRST_STEP
-    to_bound = origin.length(near.y - origin.y) * _steps_to_zero(origin.margins, near.margins)
-    return min(FIRST_STEP / _fastest(origin), max(CAREFUL_STEP, PAST_ZERO * to_bound))
-
-
-def _next_length(start: Node, end: Node, length: float) -> float:
-    """Steps slow down where a quantity heads for zero, so that none can dip below it and return unseen."""
-    longest = LONGEST_STEP / _fastest(end) * (DAMPED_STRIDE if end.damping else 1)
-    growth = 2 if end.cosine(start.tangent) > np.sqrt(STRAIGHT) else 1
-    clear = end.margins > SLACK
-    steps_left = min(
-        _steps_to_zero(start.real_parts, end.real_parts),
-        _steps_to_zero(start.margins[clear], end.margins[clear]),
-        _steps_to_zero(np.array([climb(start)]), np.array([climb(end)])),
-    )
-    if start.damping and end.damping and (share := end.family.softening(start, end)):
-        steps_left = min(steps_left, 1 / share)  # the direction that will give way need not be the weakest yet
-    return min(longest, growth * length, max(CAREFUL_STEP, PAST_ZERO * length * steps_left))
-
-
-def _steps_to_zero(before: np.ndarray, after: np.ndarray) -> float:
-    """For the first of these quantities, if each goes on as in the last step."""
-    if len(before) != len(after):
-        return np.inf
-    closing = np.isfinite(before) & (np.sign(before) * np.sign(after) > 0) & (np.abs(after) < np.abs(before))
-    return (after[closing] / (before[closing] - after[closing])).min(initial=np.inf)

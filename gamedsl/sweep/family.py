@@ -43,14 +43,17 @@ class GameFamily(Slopes):
         return np.select([y[:-1] - at.lower <= near, at.upper - y[:-1] <= near], [LOWER, UPPER], FREE)
 
     def damping(self, node: Node) -> float:
-        system, count = self.system, np.count_nonzero(node.moving < self.system.model.size)
+        system, count = self.system, self._free_actions(node)
         if count < MANY or system.extra_count or any(action.logits for action in system.model.actions):
             return 0.0
         return monotonicity(node.jacobian[:, :-1], count)
 
     def softening(self, start: Node, end: Node) -> float:
-        actions = slice(np.count_nonzero(end.moving < self.system.model.size))
+        actions = slice(self._free_actions(end))
         return relative_change(start.jacobian[actions, actions], end.jacobian[actions, actions])
+
+    def _free_actions(self, node: Node) -> int:
+        return int(np.count_nonzero(node.sides[self.system.actions] == FREE))
 
     def eigenvalues(self, node: Node) -> np.ndarray:
         if self.system.extras_identify:

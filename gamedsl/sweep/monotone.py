@@ -29,6 +29,8 @@ def monotonicity(jacobian: np.ndarray, actions: int) -> float:
 
 def relative_change(before: np.ndarray, after: np.ndarray) -> float:
     """About the largest share by which the monotonicity along any direction differs between two monotone matrices."""
+    if np.array_equal(before, after):
+        return 0.0
     symmetric = after + after.T
     difference, (factor, _) = before + before.T - symmetric, lapack.dpotrf(symmetric)
     return _largest_eigenvalue(lambda vector: lapack.dpotrs(factor, difference @ vector)[0], len(after))

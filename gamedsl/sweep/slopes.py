@@ -18,6 +18,7 @@ NARROW_BLOCK = 4  # directions: that of t, and three irregular ones
 WIDEST_BLOCK = 320
 BLOCK_WORK = 2_000_000  # operations
 SMALL_WORK = 30_000  # operations that cost no more than the call itself
+SMALL_SIZE = 30  # unknowns, whose factors cost no more either
 CALL_WORK = 0.3  # against all that is done with a small Jacobian
 UNCHANGED = 1e-13
 
@@ -30,7 +31,7 @@ class Slopes:
         self.system, self.grid, self.work = system, grid, 0.0
         count, widest = system.size + NARROW_BLOCK, int(np.clip(BLOCK_WORK // system.work, 1, WIDEST_BLOCK))
         self.block = math.ceil(count / math.ceil(count / widest))
-        self.is_small = count * system.work <= SMALL_WORK and count <= widest
+        self.is_small = count * system.work <= SMALL_WORK and system.size <= SMALL_SIZE
         self._program = program((*system.key, grid.key, "along"), self._traced, (None, 0, None))
         self._waves = np.sin(np.outer([1.0, 2.3, 3.7], np.arange(1, system.size + 2)))
         self._witness = self._waves[-1] * np.append(typical, 0)

@@ -20,6 +20,7 @@ class Lead(NamedTuple):
 
     place: Place
     origin: Node | None = None
+    allowed: float = 0.0  # the longest step that was safe on the way to the origin
 
 
 def stepped_off(node: Node) -> Iterator[Lead]:
