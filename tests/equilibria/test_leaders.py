@@ -197,6 +197,12 @@ def test_several_leading_actions_are_proved_by_convexity_along_the_reaction(weig
     assert the_equilibrium(text + "cost b = sum((y - x)^2); leader a", k=weight).proved == proved
 
 
+def test_deviations_are_tested_however_much_work_the_followers_take(monkeypatch):
+    monkeypatch.setattr("gamedsl.equilibria.conditions.SEARCH_ALLOWANCE", 1)
+    points = solved("player a: x; player b: y; cost a = (y^2 - 1)^2 + x/5; cost b = (y - x)^2; leader a").points
+    assert [point.verdict for point in points] == ["equilibrium", "local", "stationary"]
+
+
 def test_followers_without_an_equilibrium_are_reported():
     solution = solved("player a: x in [0, 1]; player f: y; cost a = x^2 + y^2; cost f = -(y - x)^2; leader a")
     assert not solution.equilibria

@@ -64,16 +64,22 @@ def _judged(system: Conjecturing, found: Found) -> list[Point]:
         return []
     linear = linearise(system, found.w)
     sides, held = active_sets(linear)
-    if (touchy := sides.any(axis=1) | system.extras_identify).any() and not found.isolated.all():
-        # Off a bound or beside a pole, a nudge changes the slopes at once. It says little of which points are isolated.
+    on_bound, rests = sides.any(axis=1), np.ones(len(found.w), bool)
+    if on_bound.any() or (system.extras_identify and not found.isolated.all()):
         again = newton(system, found.w)
-        stays = again.converged & np.all(np.abs(again.w - found.w) <= SAME * linear.units.lengths, axis=1)
-        found = replace(found, isolated=np.where(touchy, stays & (found.isolated | again.regular), found.isolated))
+        rests = again.converged & np.all(np.abs(again.w - found.w) <= SAME * linear.units.lengths, axis=1)
+        # Off a bound or beside a pole, a nudge changes the slopes at once. It says little of which points are isolated.
+        doubted = (on_bound | system.extras_identify) & ~found.isolated.all()
+        found = replace(found, isolated=np.where(doubted, rests & (found.isolated | again.regular), found.isolated))
     movable = system.by_player.spread(~system.conjecturing & ~certify.structure(system).convex)
     replies = best_replies(system.base, found.w[:, : system.base.size], movable=movable) if movable.any() else None
     points = []
     for row, point in enumerate(described(system, found, linear)):
-        point = replace(point, verdict=second_order(system, point.w, sides[row], held[row]))
+        # Where a rival just reaches its bound, the conditions may hold only with the slopes of the other side.
+        is_limit = on_bound[row] and not rests[row]
+        point = replace(
+            point, verdict="degenerate" if is_limit else second_order(system, point.w, sides[row], held[row])
+        )
         if replies and (deviation := replies.deviation(system, row, point.z)):
             falls = replies.nearby[row, :2].any() or point.verdict == "stationary"
             point = replace(point, verdict="stationary" if falls else "local", deviation=deviation)

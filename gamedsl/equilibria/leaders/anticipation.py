@@ -50,6 +50,7 @@ class Anticipating(System):
         if self.expectation.method == "quasi-random samples":
             self.params = first_draws(self.params, MOST_DRAWS)
         self.base = nash_system(model).under(self.params)
+        self.base.allowance = np.inf  # followers who stopped answering would make every deviation look impossible
         self.leaders = np.unique(model.owners[model.leads])
         self.following = np.flatnonzero(self._follows())
         self.second = self._follows() | (np.arange(self.base.size) >= self.prices.stop)  # with the leaders' kinks
