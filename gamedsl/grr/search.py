@@ -23,7 +23,7 @@ from gamedsl.results import outcomes
 
 ORIGINS = ("saddle", "lyapunov", "random")
 DEPTH, LEGS = 12, 3
-RIDE_WORK = 2_000_000
+RIDE_WORK, FEWEST_RIDES, MOST_RIDES = 2_000_000, 16, 3000
 PATIENCE, PATIENCE_WITHOUT_FRESH_RIDGES = 100, 40
 NUDGE = 1e-3
 FAR = 10  # in the game's units: a run that has gone further without settling counts as lost
@@ -60,11 +60,9 @@ def grr(
         raise GameError(f"both --start and --from {origin} say where to start", remedy="Keep one.")
     learner, setting = learner_for(game, rule, rate, seed=seed)
     terrain = Terrain(game, setting.rate)
-    budget = int(np.clip(RIDE_WORK / terrain.system.work, 16, 3000)) if rides is None else rides
-    budget, depth = (
-        whole(budget, "the number of rides", 1, limits.RIDES),
-        whole(depth, "the depth", 1, limits.RIDE_DEPTH),
-    )
+    affordable = int(np.clip(RIDE_WORK / terrain.system.work, FEWEST_RIDES, MOST_RIDES))
+    budget = whole(affordable if rides is None else rides, "the number of rides", 1, limits.RIDES)
+    depth = whole(depth, "the depth", 1, limits.RIDE_DEPTH)
     x = terrain.allowed(_starts(game, terrain, origin, start, seed))
     optimiser = Optimiser(terrain, learner, setting, x, steps, insists=rate is not None)
     if origin == "lyapunov":

@@ -81,7 +81,7 @@ def test_each_active_set_of_the_rival_gives_its_own_point():
 
 def test_a_point_that_needs_a_reaction_from_rivals_on_their_bounds_settles_nothing():
     points = solved(
-        "player f[i in 1..3]: q[i] in [0, [100, 100, 5][i]]; payoff f[i] = (90 - sum(q))*q[i]; conjecture f[1]: implicit"
+        "player f[i in 1..3]: q[i] in [0, [100, 100, 5][i]]; payoff f[i] = (90 - sum(q))*q[i];conjecture f[1]: implicit"
     ).points
     assert [point.verdict for point in points] == ["equilibrium", "degenerate"]
     assert np.array([point.z for point in points]) == pytest.approx(np.array([[42.5, 21.25, 5], [90, 0, 0]]))

@@ -18,11 +18,15 @@ from gamedsl.equilibria.leaders.commitments import Commitments, Moves
 from gamedsl.equilibria.leaders.pieces import descended, has_edges
 
 RADII = (1e-5, 1e-3, 3e-2, 0.3)  # of the near samples, relative to the actions
-ELITE = 6
+ELITE = 6  # the best moves that are kept
+FEWEST_SAMPLES, MOST_SAMPLES = 8, 96
 NOISE = 3e-8  # of a leader's stake; the followers' answers are no more exact
-FINEST = 1e-11
-FAR = 1e5
+ROUNDING = 1e-13  # of a cost
+FINEST, FIRST_RADIUS, WIDEST = 1e-11, 0.5, 3.0  # of a round's steps, relative to the actions
+FAR = 1e5  # a move so many times the actions, which gains so many times the stake, is taken to gain without end
+SINGULAR = 1e-11
 MOST_DESCENTS = 16
+STOPS_SHORT = np.array([0.0, 1e-6, 1e-3])  # of a descent's length
 
 
 class Climb:
@@ -34,9 +38,10 @@ class Climb:
         # An action that happens to be tiny does not make an ordinary move a far one.
         self.sizes = np.maximum(self.lengths.max(axis=1), np.abs(landmarks(self.base)).min())
         budget = start_budget(self.base)
-        self.samples = int(np.clip((6 * budget if budget > 2 else 8) / np.sqrt(self.count), 8, 96))
+        affordable = 6 * budget if budget > 2 else FEWEST_SAMPLES
+        self.samples = int(np.clip(affordable / np.sqrt(self.count), FEWEST_SAMPLES, MOST_SAMPLES))
         self.elite = Moves(np.repeat(problems.origin[:, None], ELITE, 1), np.repeat(problems.cost[:, None], ELITE, 1))
-        self.radius, self.stake = np.full(self.count, 0.5), problems.stake
+        self.radius, self.stake = np.full(self.count, FIRST_RADIUS), problems.stake
         self.falls = self._look_around(np.zeros_like(problems.z) if bends is None else bends)
 
     @property
@@ -59,12 +64,13 @@ class Climb:
         moves = np.concatenate([moves, bends[:, None]], axis=1) if bends.any() else moves
         steps = np.concatenate([sign * radius * moves for radius in RADII for sign in (1, -1)], axis=1)
         near = self._tried(z + steps * self.lengths[:, None], self.problems.origin, rows)
-        changes = np.nan_to_num(np.abs(near.cost - self.problems.cost[:, None]), posinf=0.0)
-        self.stake = np.maximum(self.stake, changes.reshape(self.count, len(RADII), -1)[:, 2].max(axis=1) / RADII[2])
-        gains = self._gains(near, rows).reshape(self.count, len(RADII), -1).max(axis=2) > 0
-        lowest = near.cost.reshape(self.count, len(RADII), -1)[:, 1].min(axis=1)
+        costs = near.cost.reshape(self.count, len(RADII), -1)
+        changes = np.nan_to_num(np.abs(costs[:, 2] - self.problems.cost[:, None]), posinf=0.0)
+        self.stake = np.maximum(self.stake, changes.max(axis=1) / RADII[2])
+        tiny, small, moderate, _ = (self._gains(near, rows).reshape(costs.shape).max(axis=2) > 0).T
+        starts_to_fall = costs[:, 1].min(axis=1) < self.problems.cost - ROUNDING * self.stake
         self._keep(near, rows)
-        return gains[:, :2].any(axis=1) | (gains[:, 2] & (lowest < self.problems.cost - 1e-13 * self.stake))
+        return tiny | small | (moderate & starts_to_fall)
 
     def explore(self, known: np.ndarray) -> None:
         """Sample the whole set, and the rows of actions that are known to matter."""
@@ -82,25 +88,27 @@ class Climb:
             rows = np.flatnonzero((self.radius > FINEST) & ~self.unbounded)
             if not len(rows):
                 return
-            elite, shape = self.elite.w[rows][..., self.base.actions], (len(rows), max(self.samples // 2, 8), 1)
-            centre, lengths = elite[:, :1], np.maximum(self.lengths[rows], reach(self.base, elite[:, 0]))[:, None]
-            steps = self.radius[rows, None, None] * lengths * self._directions(*shape[:2])
-            lines = self.rng.standard_normal((*shape[:2], ELITE)) @ (elite - centre) / np.sqrt(ELITE)
-            steps = np.where(self.rng.random(shape) < 0.5, steps, lines + 0.01 * steps)
-            self._keep(
-                self._tried(centre + steps * 10 ** self.rng.uniform(-1.3, 0.7, shape), self.best.w[rows], rows), rows
-            )
-            moved = (np.abs(self.elite.w[rows, :1, self.base.actions] - centre) / lengths)[:, 0]
-            moved = np.where(self.problems.mine[rows], moved, 0.0).max(axis=1)
-            shrink = 0.1 ** (1 / self.problems.mine[rows].sum(axis=1))
-            self.radius[rows] = np.clip(moved, shrink * self.radius[rows], 3.0)
+            self._sample_around_best(rows)
+
+    def _sample_around_best(self, rows: np.ndarray) -> None:
+        """One round. The next radius is the length of the move that it made, if that is not much shorter."""
+        actions, mine = self.base.actions, self.problems.mine[rows]
+        elite, shape = self.elite.w[rows][..., actions], (len(rows), max(self.samples // 2, FEWEST_SAMPLES), 1)
+        centre, lengths = elite[:, :1], np.maximum(self.lengths[rows], reach(self.base, elite[:, 0]))[:, None]
+        anyhow = self.radius[rows, None, None] * lengths * self._directions(*shape[:2])
+        along_lines = self.rng.standard_normal((*shape[:2], ELITE)) @ (elite - centre) / np.sqrt(ELITE)
+        steps = np.where(self.rng.random(shape) < 0.5, anyhow, along_lines + 0.01 * anyhow)
+        trials = centre + steps * 10 ** self.rng.uniform(-1.3, 0.7, shape)
+        self._keep(self._tried(trials, self.best.w[rows], rows), rows)
+        moved = np.where(mine, (np.abs(self.elite.w[rows, :1, actions] - centre) / lengths)[:, 0], 0.0).max(axis=1)
+        self.radius[rows] = np.clip(moved, 0.1 ** (1 / mine.sum(axis=1)) * self.radius[rows], WIDEST)
 
     def descend(self) -> None:
         """Follow the edges from the best move so far. The end may lie just outside, so stop a little short as well."""
         system, rows = self.problems.system, np.arange(min(self.count, MOST_DESCENTS))
         if has_edges(system):
             ends = np.array([descended(system, self.best.w[row], self.problems.leader[row]) for row in rows])
-            back = (self.best.w[rows] - ends)[:, None, self.base.actions] * np.array([[0.0], [1e-6], [1e-3]])
+            back = (self.best.w[rows] - ends)[:, None, self.base.actions] * STOPS_SHORT[:, None]
             self._keep(self._tried(ends[:, None, self.base.actions] + back, ends, rows), rows)
 
     def confirm(self) -> bool:
@@ -118,9 +126,8 @@ class Climb:
         few = self.rng.random(moves.shape) < np.where(np.arange(samples)[:, None] % 3 == 2, 1.5 / leads.sum(), 1.0)
         moves = np.where(few | ~(few & leads).any(axis=1, keepdims=True), moves, 0.0) * leads
         players = self.base.by_player
-        return np.broadcast_to(
-            moves / np.maximum(players.spread(players.max(np.abs(moves))), 1e-300), (count, *moves.shape)
-        )
+        largest = np.maximum(players.spread(players.max(np.abs(moves))), np.finfo(float).tiny)
+        return np.broadcast_to(moves / largest, (count, *moves.shape))
 
     def _tried(self, z: np.ndarray, guess: np.ndarray, rows: np.ndarray) -> Moves:
         """For several moves of each of these problems."""
@@ -134,7 +141,7 @@ class Climb:
     def _noises(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Far away, large terms may cancel."""
         stake, cost = self.stake[rows, None], self.problems.cost[rows, None]
-        return stake * (NOISE + 1e-12 * self._distances(w, rows) ** 2) + 1e-13 * np.abs(cost)
+        return stake * (NOISE + 1e-12 * self._distances(w, rows) ** 2) + ROUNDING * np.abs(cost)
 
     def _gains(self, moves: Moves, rows: np.ndarray) -> np.ndarray:
         gains = self.problems.cost[rows, None] - moves.cost
@@ -167,9 +174,8 @@ def bends(system: Anticipating, linear: Linear) -> np.ndarray | None:
         own = np.flatnonzero(np.isin(kept, np.flatnonzero(model.leads)))
         if len(own):
             scales, forces = linear.units.lengths[row, kept], linear.units.forces[row, kept]
-            inverse = (
-                np.linalg.pinv(linear.block(row, kept) * scales / forces[:, None], 1e-11) * scales[:, None] / forces
-            )
+            in_units = linear.block(row, kept) * scales / forces[:, None]
+            inverse = np.linalg.pinv(in_units, SINGULAR) * scales[:, None] / forces
             block = inverse[np.ix_(own, own)] / np.outer(lengths[row, kept[own]], lengths[row, kept[own]])
             vector = np.linalg.eigh(np.nan_to_num(block + block.T))[1][:, 0]
             found[row, rank, kept[own]] = vector / np.abs(vector).max()

@@ -17,7 +17,7 @@ from gamedsl.equilibria.finding.search import Found, in_region, including, polis
 from gamedsl.equilibria.finding.starts import feasible, reach, starts
 from gamedsl.equilibria.judging.judge import described
 from gamedsl.equilibria.leaders.anticipation import Anticipating
-from gamedsl.equilibria.leaders.climb import NOISE, Climb, bends
+from gamedsl.equilibria.leaders.climb import NOISE, ROUNDING, Climb, bends
 from gamedsl.equilibria.leaders.commitments import Commitments
 from gamedsl.equilibria.leaders.pieces import has_edges
 from gamedsl.equilibria.leaders.quadratic import Quadratic
@@ -27,13 +27,15 @@ from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution, ra
 from gamedsl.model.game import Model
 from gamedsl.proofs.ranges import CANNOT
 
-ROUNDS = 3
-TURNS = 10
-NUDGE = 0.02
-STILL = 1e-9
-TIED = 1e-6  # of a leader's stake
+ROUNDS = 3  # of following the deviations that were found
+FOLLOWED = 32  # deviations in a round
+TURNS = 10  # of the leaders' best replies
+MOST_ASKED = 64  # leaders' actions in the first sample
 CLIMBERS = 8
 MOST_KINKS = 5
+NUDGE, STILL, BLUR = 0.02, 1e-9, 1e-4  # of the actions' size; the last is that of a point placed by values alone
+TIED = 1e-6  # of a leader's stake
+BLENDED = 1e-12  # a weight this far from both 0 and 1 shows a kink
 BRIEF, LONG = 4, 80  # rounds of a climb: for a verdict, and for an optimum that Newton cannot reach
 BEST_OF_SEVERAL = "The followers have several equilibria here, and the leader gets its best."
 ONE_OF_SEVERAL = "The followers have several equilibria here; a leader who deviates is given its worst."
@@ -51,7 +53,7 @@ def solve_leaders(model: Model, seed: int, time_limit: float | None) -> Solution
         moves = [point.deviation.z for point in latest if point.deviation and not point.deviation.unbounded]
         if not moves:
             break
-        found, latest = stages.extended(found, system.lifted(np.array(moves[:32]))[:, : system.base.size])
+        found, latest = stages.extended(found, system.lifted(np.array(moves[:FOLLOWED]))[:, : system.base.size])
         points = points + latest
     if not any(point.verdict == "equilibrium" for point in points):
         points = points + stages.climbed(found, points)
@@ -79,7 +81,7 @@ class _Stages:
     def __init__(self, system: Anticipating, seed: int) -> None:
         self.system, self.base, self.rng = system, system.base, np.random.default_rng(seed)
         self.followers = Followers(system, self.rng)
-        self.asked = int(np.clip(2 * start_budget(system), 2, 64))
+        self.asked = int(np.clip(2 * start_budget(system), 2, MOST_ASKED))
         self.climbers = min(CLIMBERS, start_budget(system) // 6)
         self.guesses = self.base.lifted(starts(self.base, self.asked, self.rng))
         answers = self.followers.answers(self.guesses, careful=True)
@@ -93,7 +95,10 @@ class _Stages:
         return (NO_ANSWER.format(self.unanswered, self.asked) + meaning,)
 
     def newton_starts(self) -> np.ndarray:
-        """Where all move at once; where the followers have answered; and where not, since their set may be thin."""
+        """Where all move at once; where the followers have answered; and where not, since their set may be thin.
+
+        A large game can afford only the best of these.
+        """
         nash = newton(self.base, self.guesses[:1])
         if not is_small(self.system) and len(w := self._footholds(np.vstack([nash.w[nash.converged], self.sample]))):
             return self.system.across_pieces(w[0])[None]
@@ -107,8 +112,10 @@ class _Stages:
         return np.vstack([self.system.anticipated(w), self._on_kinks(tops), by_chance])
 
     def _local_tops(self) -> np.ndarray:
+        """Where brief climbs end, from the two best of the sample and from others spread over its ranks."""
         w = self._footholds(self.sample)
-        w = np.vstack([w[:2], w[2:][np.linspace(0, len(w) - 3, min(self.climbers, len(w[2:])), dtype=int)]])
+        best, rest = w[:2], w[2:]
+        w = np.vstack([best, rest[np.linspace(0, len(rest) - 1, min(self.climbers, len(rest)), dtype=int)]])
         if not len(w):
             return w
         climb = Climb(Commitments(self.followers, w, np.repeat(self.system.leaders, len(w))))
@@ -162,7 +169,7 @@ class _Stages:
         problems, points = Commitments(self.followers, w, np.full(len(w), leader)), list(points)
         best = w[problems.cost.argmin()]
         gains = problems.cost - problems.costs(np.tile(best, (len(w), 1)), np.arange(len(w)))
-        for k in np.flatnonzero(gains > NOISE * problems.stake.max() + 1e-13 * np.abs(problems.cost)):
+        for k in np.flatnonzero(gains > NOISE * problems.stake.max() + ROUNDING * np.abs(problems.cost)):
             z = best[self.base.actions]
             points[rows[k]] = _refuted(points[rows[k]], Deviation.of(self.system.model, leader, z, z, gains[k]), False)
         return points
@@ -178,7 +185,7 @@ class _Stages:
 
     def _described(self, found: Found, linear: Linear | None = None) -> list[Point]:
         weights = found.w[:, self.system.weights]
-        kinked = np.any((weights > 1e-12) & (weights < 1 - 1e-12), axis=1)
+        kinked = np.any((weights > BLENDED) & (weights < 1 - BLENDED), axis=1)
         answers = self.followers.answers(found.w[:, : self.base.size], careful=True)
         several = np.bincount(answers.asked, minlength=len(found.w)) > 1
         note = BEST_OF_SEVERAL if len(self.system.leaders) == 1 else ONE_OF_SEVERAL
@@ -202,9 +209,8 @@ class _Stages:
     def _deviation(self, climb: Climb, problem: int) -> Deviation:
         """Its `z` has the followers' answer too."""
         z, leader = climb.best.w[problem, self.base.actions], int(climb.problems.leader[problem])
-        return Deviation.of(
-            self.system.model, leader, z, z, climb.gain[problem], unbounded=bool(climb.unbounded[problem])
-        )
+        gain, unbounded = climb.gain[problem], bool(climb.unbounded[problem])
+        return Deviation.of(self.system.model, leader, z, z, gain, unbounded=unbounded)
 
     def climbed(self, found: Found, points: list[Point]) -> list[Point]:
         """More points, from the leaders' best replies. Those reach optima on jumps too, where no derivative is 0."""
@@ -275,7 +281,7 @@ class _Stages:
     def _unpolished(self, unknowns: np.ndarray) -> list[Point]:
         """Equilibria at which Newton settles on no solution of the first-order conditions."""
         unknowns = unknowns[in_region(self.system, unknowns[:, self.base.actions])]
-        unknowns = unknowns[distinct(self.base, unknowns, np.full(len(unknowns), 1e-4))]
+        unknowns = unknowns[distinct(self.base, unknowns, np.full(len(unknowns), BLUR))]
         if not len(unknowns):
             return []
         unknown = np.full(len(unknowns), np.nan)  # values alone placed them, so there is no last step

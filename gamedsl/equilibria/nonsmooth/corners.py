@@ -33,6 +33,7 @@ STARTS = 300
 SIEVE_WORK = 10_000_000
 DIGITS = 13
 TIE = 1e-12
+SAME = 1e-7  # of the actions' size
 
 
 def has_jumps(system: System) -> bool:
@@ -113,9 +114,8 @@ class Corners(System):
         """For each action, running shares of the surfaces that it can move; those that few others move count most."""
         z, size = starts(self, 4, np.random.default_rng(0)), self.model.size
         choice = np.repeat(size + 1 + np.arange(self.surface_count), len(z))[:, None] * np.ones(size, int)
-        slopes = linearise(self, self.lifted(np.tile(z, (self.surface_count, 1))), {CHOICE: choice}).dense()[
-            :, 0, :size
-        ]
+        probes = self.lifted(np.tile(z, (self.surface_count, 1)))
+        slopes = linearise(self, probes, {CHOICE: choice}).dense()[:, 0, :size]
         moves = (slopes != 0).reshape(self.surface_count, len(z), size).any(axis=1)
         weights = np.cumsum(moves / np.maximum(moves.sum(axis=1, keepdims=True), 1) + 1e-9, axis=0).T
         return weights / weights[:, -1:]
@@ -161,7 +161,7 @@ def corner_points(found: Found, seed: int) -> Found:
     z, isolated = w[:, system.actions], np.zeros(len(w), bool)
     for row, length in enumerate(reach(system, z).max(axis=1)):
         gaps, misses = (np.abs(others[:, system.actions] - z[row]).max(axis=1) / length for others in (w, reached))
-        isolated[row] = (misses < 1e-7).sum() > 1 and not ((gaps > 1e-7) & (gaps < 3 * NUDGE)).any()
+        isolated[row] = (misses < SAME).sum() > 1 and not ((gaps > SAME) & (gaps < 3 * NUDGE)).any()
     return within_limits(_as_found(found, w, isolated))
 
 

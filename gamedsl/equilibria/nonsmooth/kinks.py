@@ -175,9 +175,9 @@ class Blended(System):
             return [evaluator.evaluate(guarded(kink.condition), kink.over) for kink in kinks]
 
         certain, drawn = ([kink for kink in self.kinks if kink.weight.op == op] for op in ("param", "draw"))
-        values = conditions(certain, {}) + (
-            jax.vmap(lambda draws: conditions(drawn, draws))(params[DRAWS]) if drawn else []
-        )
+        values = conditions(certain, {})
+        if drawn:
+            values += jax.vmap(lambda draws: conditions(drawn, draws))(params[DRAWS])
         by_kink = dict(zip(certain + drawn, values, strict=True))
         field = jax.grad(lambda own: self.blends.lagrangians(own, z, prices, params).sum())(z)
         return field, jnp.concatenate([jnp.zeros(0), *(jnp.ravel(by_kink[kink]) for kink in self.kinks)])
