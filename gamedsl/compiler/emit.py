@@ -34,7 +34,7 @@ _SPECIAL: dict[str, Callable] = {
     "or": lambda a, b: lax.bitwise_or(_truth(a), _truth(b)),
     "not": lambda a: lax.bitwise_not(_truth(a)),
 }
-LAX = {name: _SPECIAL.get(name) or getattr(lax, name) for name in (*OPERATIONS, THREEFRY)}
+LAX: dict[str, Callable] = {name: _SPECIAL.get(name) or getattr(lax, name) for name in (*OPERATIONS, THREEFRY)}
 
 STAGE_SIZE = 1500  # past 2,000 of its own operations in one loop, XLA's time to compile can grow exponentially
 CHANNELS = 240  # LLVM vectorises no loop that reads and writes more than 250 places
