@@ -4,6 +4,7 @@ Each result is within a few roundings of the true value at an argument within a 
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from jax import Array, lax
@@ -72,4 +73,11 @@ def _where(condition: Array, if_true: Array | float, if_false: Array | float) ->
     return lax.select(condition, *(lax.convert_element_type(value, np.float64) for value in (if_true, if_false)))
 
 
-OPERATIONS = {"log": log, "log1p": log1p, "pow": power, "sin": sin, "cos": cos, "tan": lambda x: sin(x) / cos(x)}
+OPERATIONS: dict[str, Callable] = {
+    "log": log,
+    "log1p": log1p,
+    "pow": power,
+    "sin": sin,
+    "cos": cos,
+    "tan": lambda x: sin(x) / cos(x),
+}
