@@ -203,6 +203,7 @@ class Anticipating(System):
             target = newton(self, w, box=box, iterations=PIECE_ITERATIONS).w
             crossed = self._on_bounds(target[:, : self.base.size]) != w[:, self.weights]
             if crossed.sum() <= 1:
+                np.copyto(target[:, self.weights], 0.5, where=crossed)  # the solution may lie on that one kink
                 return target[0]
             move = self.model.leads * (target - w)[0, actions] / lengths
             if before.any():
