@@ -64,7 +64,7 @@ def _judged(system: Conjecturing, found: Found) -> list[Point]:
         return []
     linear = linearise(system, found.w)
     sides, held = active_sets(linear)
-    on_bound, rests = sides.any(axis=1), np.ones(len(found.w), bool)
+    on_bound, rests = np.any(sides, axis=1), np.ones(len(found.w), bool)
     if on_bound.any() or (system.extras_identify and not found.isolated.all()):
         again = newton(system, found.w)
         rests = again.converged & np.all(np.abs(again.w - found.w) <= SAME * linear.units.lengths, axis=1)
