@@ -110,7 +110,7 @@ class Functions:
     def _family(self) -> "Functions | None":
         """Quicker to compile, where many players were written one by one. A subclass has its own view of each."""
         family = as_family(self.model) if type(self) is Functions else None
-        return family and Functions(family)
+        return Functions(family) if family else None
 
     def _seen_by(self, role: Role, term: Term) -> Term:
         return guarded(deviated(term, role, self.model.actions))

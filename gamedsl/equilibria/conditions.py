@@ -49,6 +49,7 @@ class System:
         self.sums = slice(model.size, model.size + self.simplex_count)
         self.prices = slice(self.sums.stop, self.sums.stop + self.functions.rows)
         self.allowance = np.inf  # the work that Newton and the flow may still do
+        self.usual_sizes = np.zeros(model.size)  # of each action at the points found, for where it is 0; or 0
         if params is None and self.expectation.method == "quasi-random samples":
             halvings = max(int(np.ceil(np.log2(self._costs_work() / SAMPLED_WORK))), 0)
             self.params = first_draws(self.params, max(len(self.params[WEIGHTS]) >> halvings, FEWEST_DRAWS))

@@ -195,7 +195,7 @@ class Tails(Patches):
         """Each coordinate over all rows, taken `repeats` times over."""
         values = [bounded(Interval(*ends)) for ends in zip(self.lower, self.upper, strict=True)]
         with quietly():
-            for k in np.flatnonzero(np.isinf(self.upper - self.lower)):
+            for k in np.flatnonzero(np.isinf(self.upper - self.lower)).tolist():
                 travelled = self.along(k, RADII * self.scale[k], float(UNIT), repeats)
                 values[k] = _aligned(PLAIN["add"], travelled, bounded(point(self.anchor[k])))
         return values

@@ -180,3 +180,14 @@ def test_a_gain_that_is_only_rounding_does_not_count():
 def test_a_cost_that_curves_down_from_a_bound_is_no_local_equilibrium():
     game = in_units(1e-6, "1e4 + x^4 - x^2", "1e4 + y^2", x="x0 >= 0")
     assert [point.verdict for point in points(game) if not point.z.any()] == ["stationary"]
+
+
+def test_a_root_whose_edge_is_out_of_reach_adds_no_candidates():
+    game = in_units(1, "x^4 + sqrt(1 + x^2)*y + x*y", "y + y^1.5", y="y0 >= 0")
+    (point,) = game.solve().points
+    assert point.isolated and point.z == pytest.approx([0, 0], abs=1e-9)
+
+
+def test_a_cost_that_explodes_hides_no_small_gain():
+    system = nash_system(gamedsl.parse("player a: x\ncost a = cosh(x)").model)
+    assert best_replies(system, np.array([[375.0]])).nearby[0, 0]

@@ -23,7 +23,7 @@ def pivoted_starts(system: System, rng: np.random.Generator) -> np.ndarray:
     if system.size > system.sums.stop or not all(action.simplex for action in model.actions) or not is_dense(system):
         return np.zeros((0, size))
     matrix, constant = _complementarity(system)
-    ends, spent = [], 0
+    ends, spent = list[np.ndarray](), 0
     for path in range(PATHS if np.isfinite(matrix).all() else 0):
         # Each path begins at the best replies to one pure profile (van den Elzen and Talman 1999).
         prior = np.concatenate([rng.choice(sets, axis=1) for sets in model.simplices])

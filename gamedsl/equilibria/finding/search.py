@@ -13,7 +13,7 @@ from gamedsl.equilibria.finding.linearise import is_dense, is_small, linearise
 from gamedsl.equilibria.finding.merge import distinct, spread_out
 from gamedsl.equilibria.finding.newton import FEW_UNKNOWNS, ITERATIONS, Roots, newton
 from gamedsl.equilibria.finding.pivoting import pivoted_starts
-from gamedsl.equilibria.finding.starts import feasible, first_start, reach, starts, starts_near
+from gamedsl.equilibria.finding.starts import feasible, first_start, reach, starts, starts_near, usual_sizes
 
 FIRST_STARTS = 256
 SEARCH_WORK = 400_000
@@ -113,7 +113,7 @@ def further_rounds(found: Found, rng: np.random.Generator) -> Found:
         found = attractors(found, rng)
     rounds = 1 if not is_small(system) else 5 if system.size <= FEW_UNKNOWNS and found.isolated.all() else 3
     tried = first
-    for count in first * 2 ** np.arange(rounds):
+    for count in (first * 2**doublings for doublings in range(rounds)):
         progress.report("searching", tried, first * 2**rounds)
         known, tried = _progress(found), tried + count
         near = starts_near(system, found.z, count // 2, rng) if len(found.w) else starts(system, count // 2, rng)
@@ -197,7 +197,9 @@ def _with_roots(found: Found, roots: Roots) -> Found:
     if known and found.isolated.all() and not both.isolated.all():
         # A point found earlier may be the end of this continuum.
         both.isolated[:known] = _examined(both, newton(system, found.w))[0].isolated
-    return within_limits(both.take(distinct(system, both.w, both.blur, known)))
+    found = within_limits(both.take(distinct(system, both.w, both.blur, known)))
+    system.usual_sizes = usual_sizes(system, found.z[found.isolated])
+    return found
 
 
 def _examined(found: Found, roots: Roots) -> tuple[Found, np.ndarray]:

@@ -100,10 +100,18 @@ def feasible(model: Model, z: np.ndarray, box: Box) -> np.ndarray:
     return z
 
 
+def usual_sizes(system: System, z: np.ndarray) -> np.ndarray:
+    """For each entry, the median size of its action over the rows in which that is not 0; or 0."""
+    columns = system.by_action.mean(np.abs(z)).T
+    medians = [np.median(sizes) if len(sizes := column[column > 1e-12]) else 0.0 for column in columns]
+    return system.by_action.spread(np.array(medians))
+
+
 def reach(system: System, z: np.ndarray) -> np.ndarray:
     """For each entry of each row, the length of a move that is neither tiny nor huge."""
     width = (system.box[1] - system.box[0])[system.actions]
     sizes = np.where(np.abs(z) > 1e-12, np.abs(z), 0.0)
     peers, largest = system.by_action.spread(system.by_action.mean(sizes)), sizes.max(axis=1, keepdims=True)
-    lengths = np.where(peers > 0, np.maximum(sizes, peers), np.where(largest > 0, largest, 1.0))
+    guessed = np.where(system.usual_sizes > 0, system.usual_sizes, np.where(largest > 0, largest, 1.0))
+    lengths = np.where(peers > 0, np.maximum(sizes, peers), guessed)
     return np.where(system.simplex_of < system.simplex_count, 1.0, np.minimum(lengths, np.where(width > 0, width, 1.0)))

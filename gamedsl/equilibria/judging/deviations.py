@@ -117,6 +117,8 @@ class _Search:
         def variation(values: np.ndarray, base: np.ndarray, unseen: float) -> np.ndarray:
             changes = np.sort(np.nan_to_num(np.abs(values.reshape(6, *base.shape) - base), posinf=0.0), axis=0)
             typical = np.where(changes[3] > 0, changes[3], changes[-1])
+            # A cost that explodes on one side says nothing there of its rounding here.
+            typical = np.where(changes[1] > 1e-3 * np.abs(base), np.minimum(typical, 1e3 * changes[1]), typical)
             return np.where(typical > 0, 3 * typical, np.where(base != 0, unseen * np.abs(base), 1e-100))
 
         return replace(

@@ -5,6 +5,7 @@ jump, or is where the jump closes (as at Bertrand's price). Each start picks one
 solves them, and the deviation search keeps what no small move improves.
 """
 
+from contextlib import suppress
 from functools import cached_property
 
 import jax.numpy as jnp
@@ -25,6 +26,8 @@ from gamedsl.model.evaluate import constant
 from gamedsl.model.game import Model
 from gamedsl.model.guard import guarded
 from gamedsl.model.terms import Term, rewrite, walk
+from gamedsl.proofs.interval import quietly
+from gamedsl.proofs.ranges import OutOfReach, Ranges
 
 CHOICE = "~choice"
 MOST_ACTIONS = 24
@@ -56,13 +59,18 @@ def on_surfaces(system: System, w: np.ndarray) -> np.ndarray:
 
 
 def _edge(model: Model, term: Term) -> Term | None:
-    """What is 0 on the edge of a root's domain."""
-    if term.op not in ("sqrt", "pow") or not term.args[0].names("action"):
+    """What is 0 on the edge of a root's domain, unless the slope holds good wherever the actions may go."""
+    if term.op not in ("sqrt", "pow") or not (base := term.args[0]).names("action"):
         return None
-    if term.op == "pow" and term.args[1].symbols == {("param", name) for name in term.args[1].names("param")}:
-        power = constant(term.args[1], model.params)
-        return term.args[0] if np.any((power > 0) & (power % 1 != 0)) else None
-    return term.args[0]
+    is_fixed_power = term.op == "pow" and term.args[1].is_known
+    power = constant(term.args[1], model.params) if is_fixed_power else np.array(0.5)
+    if not np.any((power > 0) & (power % 1 != 0)):
+        return None
+    with suppress(OutOfReach), quietly():
+        least = Ranges(model).of(base).lo
+        if np.all(least > 0) or (np.all(least >= 0) and np.all(power >= 1)):
+            return None
+    return base
 
 
 def _surfaces(model: Model, objective: Term) -> list[Term]:
