@@ -30,6 +30,7 @@ PAVING_WORK = {2: 5e6, 3: 8e6, 4: 1.2e7, 5: 2e7, 6: 2e7, 7: 2e7}  # by the numbe
 REPLY_WORK = 1.5e7
 MOST_UNKNOWNS = 40
 CONTINUUM_SAMPLES = 32
+SHARP = 1e-12
 
 _expansion = lru_cache(maxsize=1)(Expansion)
 
@@ -62,6 +63,8 @@ def leaves_nothing(system: System, coverage: Coverage) -> bool:
 def cover(system: System, found: Found, shape: Structure, time_limit: float | None) -> tuple[Found, Coverage]:
     """With the solutions that the search missed, and what is proved about any others."""
     missed, coverage = _missed(system, found, shape, time_limit)
+    if coverage.complete:  # every root is simple, so what looked like its blur was a close neighbour
+        found = replace(found, blur=np.minimum(found.blur, SHARP))
     known, found = len(found.w), including(system, found, missed)
     if coverage.complete and len(found.w) == known + len(missed) and found.isolated[:known].all():
         found.isolated[known:] = True  # each is alone in its box, which may be far shorter than any nudge

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.finding.large import ASSEMBLED_UNKNOWNS
 from gamedsl.equilibria.finding.linearise import linearise
 from gamedsl.equilibria.finding.starts import starts
-from gamedsl.equilibria.finding.steps import ASSEMBLED_UNKNOWNS
 from gamedsl.equilibria.solution import Solution
 from gamedsl.errors import listing
 

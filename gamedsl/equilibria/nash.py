@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.equilibria import certify
-from gamedsl.equilibria.certify import CONTINUUM_SAMPLES  # noqa: F401
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.estimates import with_error_estimates
 from gamedsl.equilibria.finding.linearise import is_small

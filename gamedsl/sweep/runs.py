@@ -53,8 +53,6 @@ def run_many(
         raise GameError("`--vary` and `--scheduler` keep only how each run ends", remedy="Record single runs instead.")
     if scheduler is not None and not all(isinstance(one, str) for one in rules):
         raise GameError("only rules that are given as text can be sent to a cluster")
-    if vary is not None and not isinstance(vary, Mapping):
-        raise GameError("`vary` must be a mapping", remedy='Write `vary={"rate": (0.01, 1)}`.')
     with mapping(scheduler) as mapped:
         runner = _Runner(mapped, scheduler is not None, options)
         if vary:

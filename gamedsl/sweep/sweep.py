@@ -37,7 +37,7 @@ def sweep(
 ) -> Sweep:
     """A tuple is a range and a list is a list of values. `vary` serves names that cannot be keywords: `limit[1]`."""
     check_options(None, seed)
-    if not isinstance(vary or {}, Mapping) or set(vary or {}) & set(ranges):
+    if set(vary or {}) & set(ranges):
         raise GameError("give each varied param once, as a keyword or in a mapping", remedy="Write `c=(0, 1)`.")
     if not isinstance(out, str | Path | None):
         raise GameError(f"`out` must be a path, not {type(out).__name__}")

@@ -191,3 +191,10 @@ def test_a_root_whose_edge_is_out_of_reach_adds_no_candidates():
 def test_a_cost_that_explodes_hides_no_small_gain():
     system = nash_system(gamedsl.parse("player a: x\ncost a = cosh(x)").model)
     assert best_replies(system, np.array([[375.0]])).nearby[0, 0]
+
+
+def test_minute_equilibria_beside_one_at_zero_are_kept_apart():
+    first = "x^4/4 + (x - y^2)^2/2 - sqrt(1 + x^2)*y/2 + x^2*y"
+    second = "y^4/4 + 3*y*x^2 - 3*softplus(y*x) - exp(-(y + 2)^2)"
+    plain, minute = (in_units(unit, first, second, y="y0 >= 0").solve().points for unit in (1, 1e-6))
+    assert len(plain) == 3 and np.allclose([1e6 * point.z for point in minute], [point.z for point in plain])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gamedsl.equilibria import certify
+from gamedsl.equilibria.certify import CONTINUUM_SAMPLES
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.conjectures.beliefs import Conjecturing
 from gamedsl.equilibria.conjectures.consistent import consistent_starts
@@ -18,7 +19,6 @@ from gamedsl.equilibria.finding.search import Found, attractors, including, poli
 from gamedsl.equilibria.judging.deviations import best_replies
 from gamedsl.equilibria.judging.judge import described
 from gamedsl.equilibria.judging.stability import active_sets
-from gamedsl.equilibria.nash import CONTINUUM_SAMPLES
 from gamedsl.equilibria.solution import Point, Solution, Stability, ranked
 from gamedsl.model.game import Model
 
@@ -64,7 +64,7 @@ def _judged(system: Conjecturing, found: Found) -> list[Point]:
         return []
     linear = linearise(system, found.w)
     sides, held = active_sets(linear)
-    on_bound, rests = np.any(sides, axis=1), np.ones(len(found.w), bool)
+    on_bound, rests = np.count_nonzero(sides, axis=1) > 0, np.ones(len(found.w), bool)
     if on_bound.any() or (system.extras_identify and not found.isolated.all()):
         again = newton(system, found.w)
         rests = again.converged & np.all(np.abs(again.w - found.w) <= SAME * linear.units.lengths, axis=1)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.equilibria.conditions import Box
-from gamedsl.equilibria.finding.large import ASSEMBLED_UNKNOWNS, SOFTENING, by_products  # noqa: F401
+from gamedsl.equilibria.finding.large import SOFTENING, by_products
 from gamedsl.equilibria.finding.linearise import Linear, Units
 
 SINGULAR = 1e-11

@@ -8,10 +8,10 @@ import itertools
 
 import numpy as np
 
+from gamedsl.equilibria.finding.large import ASSEMBLED_UNKNOWNS
 from gamedsl.equilibria.finding.linearise import Linear
 from gamedsl.equilibria.finding.search import start_budget
 from gamedsl.equilibria.finding.starts import landmarks, reach, starts
-from gamedsl.equilibria.finding.steps import ASSEMBLED_UNKNOWNS
 from gamedsl.equilibria.judging.stability import active_sets
 from gamedsl.equilibria.leaders.anticipation import Anticipating
 from gamedsl.equilibria.leaders.commitments import Commitments, Moves
