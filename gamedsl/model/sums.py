@@ -30,11 +30,11 @@ def separated_sum(body: Term, index: Index) -> Term:
                 return term.args[0] * summed(term.args[1])
             case "mul", [True, True] if regrouped := _regrouped(term, index):
                 return regrouped[0] * summed(regrouped[1])
-            case "mul", [True, True] if distributed := _distributed(term, index):
+            case "mul", [True, True] if distributed := _distributed(term):
                 return summed(distributed[0])
             case "pow", [True, False] if square := _expanded_square(term, index):
                 return summed(square[0])
-            case "where", [True, _, False] if masked := _masked(term, index):
+            case "where", [True, _, False] if masked := _masked(term):
                 return summed(masked[0])
             case "where", [True, _, False] if other := _left_out(term, index):
                 whole = summed(term.args[1])
@@ -72,24 +72,22 @@ def _factors(term: Term, depth: int = 3) -> list[Term]:
     )
 
 
-def _distributed(product: Term, index: Index) -> list[Term]:
-    """w·(a ± b) and w·(a ± b)² multiplied out, if that may leave products of a matrix with vectors."""
+def _distributed(product: Term) -> list[Term]:
+    """w·(a ± b) multiplied out, which leaves products of a matrix with vectors. A square would lose digits."""
     if not (parts := _weighted(product)) or len(parts[1].free) < 2:
         return []
     weight, value = parts
-    if value.op in ("add", "sub", "neg") and all(arg.shape == value.shape for arg in value.args):
-        return [value.with_args([weight * arg for arg in value.args])]
-    return [weight * square for square in _expanded_square(value, index)] if value.op == "pow" else []
+    is_sum = value.op in ("add", "sub", "neg") and all(arg.shape == value.shape for arg in value.args)
+    return [value.with_args([weight * arg for arg in value.args])] if is_sum else []
 
 
-def _masked(choice: Term, index: Index) -> list[Term]:
-    """`w·u if … else 0` with the choice made in the weights, if u has a value where it is left out too."""
+def _masked(choice: Term) -> list[Term]:
+    """`w·u if … else 0` with the choice made in the weights, if u and its slopes are finite where it is left out."""
     condition, kept, otherwise = choice.args
     if otherwise != ZERO or not condition.is_known or condition.shape or not (parts := _weighted(kept)):
         return []
     weight, value = parts
-    is_safe = all(map(_is_polynomial, walk(value))) or (value.free == (index,) and _left_out(choice, index))
-    return [make("where", condition, weight, ZERO) * value] if is_safe else []
+    return [make("where", condition, weight, ZERO) * value] if all(map(_is_polynomial, walk(value))) else []
 
 
 def _is_polynomial(part: Term) -> bool:

@@ -269,3 +269,13 @@ def test_a_follower_with_no_curvature_on_its_bound_still_answers():
 def test_an_optimum_on_a_jump_claims_no_residual():
     (point,) = gamedsl.parse(FEE).solve().equilibria
     assert point.to_dict()["residual"] is None
+
+
+@pytest.mark.parametrize("far", [1e3, 1e6, 1e8])
+def test_a_follower_in_the_millions_hides_no_gain(far):
+    game = gamedsl.parse(
+        f"player L: x\nplayer F: y in [0, 1]\nplayer H: v\nleader L\ncost F = (y - x + 5)^2\n"
+        f"cost H = (v - {far})^2\ncost L = x^2 - 100*y + (v - {far})^2"
+    )
+    assert [Quadratic(game.model).proves(np.array([x, y, far])) for x, y in [(0, 0), (5, 0), (6, 1)]] == [0, 0, 1]
+    assert [point.z[0] for point in game.solve().equilibria] == pytest.approx([6])

@@ -31,12 +31,13 @@ LINEAR_COSTS = [
     "h[i] @ sum(h, axis = 1) + sum(h[:, 2])*h[i, 1] + sum(h^2) + (w @ h)[1]",
 ]
 NETWORK_COSTS = [
-    "q[i]*(1 + G @ q)[i] + q[i]*dot(G[i], q)",
-    "q[i]*sum(G[i, j]*log(q[j]) for j in 1..n if j != i)",
-    "sum(G[i, j]*(q[i] - q[j])^2 for j in 1..n) + sum(q[i]*G[j, i]*q[j] for j in 1..n if G[i, j] > 0.5)",
-    "sum((q[i] - q[j])^2*(1/abs(w[i] - w[j])) for j in 1..n if j != i) + h[i] @ sum(G[i, j]*h[j] for j in 1..n)",
+    "q[i]*(1 + G @ q)[i] + q[i]*dot(G[i], log(q))",
+    "log(1 + q[i]/sum(G[i, j]*q[j] for j in 1..n if j != i))",
+    "sum(G[i, j]*(q[i] - q[j]) for j in 1..n) + sum(q[i]*G[j, i]*q[j] for j in 1..n if G[i, j] > 0.5)",
+    "sum((q[i] - q[j])*(1/abs(w[i] - w[j])) for j in 1..n if j != i) + h[i] @ sum(G[i, j]*h[j] for j in 1..n)",
 ]
 OTHER_COSTS = [
+    "sum(G[i, j]*(q[i] - q[j])^2 for j in 1..n) + q[i]*sum(G[i, j]*log(q[j]) for j in 1..n if j != i)",
     "sum(1/(2 + q[i] - q[j]) for j in 1..n if j != i) + prod(q) + max(q) + sum(q[j] for j in 1..i)",
     "q[i]*(outer(w, w) @ q)[i] + cumsum(q)[i] + sum((q - mean(q))^2) + sum(h' @ h)",
     "state[3]*q[i]\nlet state[t in 1..3] = 1 if t == 1 else sin(state[t-1]) + sum(h[:, t-1])",
@@ -96,8 +97,19 @@ def test_network_sums_keep_their_values():
     z, links, w = np.random.default_rng(0).random(game.model.size), game.params["G"], game.params["w"]
     q, h = z[:20], z[20:60].reshape(20, 2)
     weights = links + 1 / (np.abs(w[:, None] - w) + np.eye(20))
-    expected = (weights * (q[:, None] - q) ** 2).sum(1) + (h * (links @ h)).sum(1) + q * ((links.T * (links > 0.5)) @ q)
+    expected = (weights * (q[:, None] - q)).sum(1) + (h * (links @ h)).sum(1) + q * ((links.T * (links > 0.5)) @ q)
     np.testing.assert_allclose(objectives(game.model, z)[:20], expected, rtol=1e-10)
+
+
+def test_a_network_keeps_its_digits_and_its_slopes():
+    text = "param G = ones(17, 17)\nplayer p[i in 1..17]: x[i]\n"
+    text += "cost p[i] = x[i] + sum(G[i, j]*{} for j in 1..17 if j != i)"
+    far, offsets = gamedsl.parse(text.format("(x[i] - x[j])^2")).model, np.arange(17.0)
+    assert (
+        objectives(far, 1e9 + offsets).tolist() == (1e9 + offsets + ((offsets[:, None] - offsets) ** 2).sum(1)).tolist()
+    )
+    rooted = gamedsl.parse(text.format("sqrt(x[j])")).model
+    assert run(Functions(rooted).gradient, offsets, dict(rooted.params)).tolist() == [1] * 17
 
 
 @pytest.mark.parametrize(

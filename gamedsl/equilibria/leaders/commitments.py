@@ -21,6 +21,7 @@ from gamedsl.model.evaluate import NUMPY
 from gamedsl.model.game import SHARED
 
 FEASIBLE = 1e-11
+SLIGHT = 3e-8  # of the actions: how far off the followers' answers may be
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +49,13 @@ class Commitments:
         self.mine = (self.system.model.owners == leader[:, None]) & self.system.model.leads
         everyone = np.arange(len(origin))
         self.cost, gaps = self._values(self.z, everyone)
-        cost, moved = self._values(self.z + 0.1 * self.lengths * np.cos(np.arange(self.z.shape[1])), everyone)
+        move = self.lengths * np.cos(np.arange(self.z.shape[1]))
+        (cost, moved), (beside, _) = (self._values(self.z + share * move, everyone) for share in (0.1, SLIGHT))
         # How much the cost and the constraints vary when everyone moves, and so how much an inexact answer matters.
-        self.stake = np.nan_to_num(10 * np.abs(cost - self.cost), posinf=0.0)
+        # Such an answer is only slightly off, where a steep bowl is still flat.
+        self.stake = np.nan_to_num(
+            np.fmin(10 * np.abs(cost - self.cost), np.abs(beside - self.cost) / SLIGHT), posinf=0.0
+        )
         self.spans = np.nan_to_num(10 * np.abs(moved - gaps), posinf=0.0) + 1e-3 * np.abs(gaps)
 
     def tried(self, z: np.ndarray, guess: np.ndarray, problem: np.ndarray, careful: bool = False) -> Moves:

@@ -19,7 +19,7 @@ from gamedsl.proofs.nodes import ancestors, exactly, jacobian, substituted
 from gamedsl.proofs.ranges import OutOfReach
 
 MOST_UNKNOWNS, MOST_PIECES = 16, 128
-TOLERANCE = Fraction(1, 10**9)  # a gain this small beside the terms of the cost is the point's own rounding
+BLUR = Fraction(1, 10**12)  # a gain does not count if moving each action by this much of its size could explain it
 POLYNOMIAL = frozenset({"add", "sub", "mul", "neg"})
 
 
@@ -51,7 +51,8 @@ class Quadratic:
             return self.piece_count == 1 and all(
                 _is_convex(moves.T @ hessian @ moves) for _, _, moves in self._pieces(z, mine)
             )
-        enough = (hessian @ z / 2 + slope) @ z - TOLERANCE * (np.abs(hessian) @ np.abs(z) + np.abs(slope)) @ np.abs(z)
+        blur = BLUR * (np.abs(z) + np.abs(z).max() / 1000)
+        enough = (hessian @ z / 2 + slope) @ z - (np.abs(hessian @ z + slope) + np.abs(hessian) @ blur) @ blur
         for sides, origin, moves in self._pieces(z, mine):
             along = moves[:, 0]
             cost = (
