@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py [GAME …]
 
-A game that is named goes through all three routes. With no names, all games do, one route each in turn.
+Each game goes through all three routes; all ten take about a quarter of an hour. A summary comes last.
 For the command line: whole processes, with an empty cache and again. For the REPL and the API: one session with an
 empty cache, each command once and again. A command that fails, or takes longer than the limit, says so in its cell.
 """
@@ -17,12 +17,14 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from timing import GAMEDSL, process, seconds
 
 import gamedsl
 
 FOLDER = Path(__file__).parent / "games"
 LIMIT = 12
+BRIEF = 0.05  # seconds; growth from less than this is mostly noise
 COMMANDS = {
     "check": [],
     "show": [],
@@ -116,15 +118,33 @@ def row(route, path, size):
         return dict.fromkeys(COMMANDS, "FAILED")
 
 
+def summarise(table):
+    """For each command and route: median seconds at both sizes, and the slowest game and steepest growth."""
+    print(f"\n{'cold/warm seconds':<20}{'median at n':>12}{'at 10n':>12}{'slowest at 10n':>26}{'steepest, warm':>20}")
+    for name, route in itertools.product(COMMANDS, ROUTES):
+        cells = {game: [row.get(name, "") for row in rows] for (game, by), rows in table.items() if by == route}
+        times = {game: np.loadtxt(pair, delimiter="/") for game, pair in cells.items() if all("/" in c for c in pair)}
+        if times:
+            medians = ["{:.2f}/{:.2f}".format(*pair) for pair in np.median(list(times.values()), axis=0)]
+            slowest = max(times, key=lambda game: times[game][1, 0])
+            growth, steepest = max(
+                (later / max(usual, BRIEF), game) for game, ((_, usual), (_, later)) in times.items()
+            )
+            untimed = ", ".join(sorted(cells.keys() - times.keys()))
+            print(f"{name:<10}{route:<10}{medians[0]:>12}{medians[1]:>12}{slowest:>14}{cells[slowest][1]:>12}", end="")
+            print(f"{steepest:>14}{growth:>5.1f}×", untimed and f"  without {untimed}")
+
+
 def main(names):
-    named = itertools.product([FOLDER / f"{name}.game" for name in names], ROUTES)
+    table = {}
     print(f"{'cold/warm seconds':<28}" + "".join(f"{name:>12}" for name in COMMANDS))
-    for path, route in named if names else zip(sorted(FOLDER.glob("*.game")), itertools.cycle(reversed(ROUTES))):
+    for path in [FOLDER / f"{name}.game" for name in names] or sorted(FOLDER.glob("*.game")):
         usual = int(gamedsl.load(path).params["n"])
-        for size in (usual, 10 * usual):
-            cells = row(route, path, size)
+        for route, size in itertools.product(ROUTES, (usual, 10 * usual)):
+            table.setdefault((path.stem, route), []).append(cells := row(route, path, size))
             line = "".join(f"{cells.get(name, ''):>12}" for name in COMMANDS)
             print(f"{path.stem:<12}{route:<8}n={size:<6}{line}", flush=True)
+    summarise(table)
 
 
 if __name__ == "__main__":
