@@ -9,7 +9,8 @@ import numpy as np
 
 from gamedsl.compiler.cache import cached_tape
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.finding.search import Found, first_round, further_rounds, including
+from gamedsl.equilibria.finding.found import Found, including
+from gamedsl.equilibria.finding.search import first_round, further_rounds
 from gamedsl.equilibria.solution import Coverage, Deviation, Point, Solution
 from gamedsl.model.game import Model
 from gamedsl.proofs import structure as structures

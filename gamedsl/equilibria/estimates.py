@@ -9,8 +9,8 @@ import numpy as np
 from gamedsl.compiler.lower import DRAWS, WEIGHTS, Params
 from gamedsl.compiler.sampling import expectation
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.finding.found import Found
 from gamedsl.equilibria.finding.newton import newton
-from gamedsl.equilibria.finding.search import Found
 from gamedsl.equilibria.finding.starts import reach
 from gamedsl.equilibria.judging.judge import described
 from gamedsl.equilibria.nonsmooth.soften import WIDTHS

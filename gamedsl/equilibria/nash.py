@@ -7,10 +7,11 @@ import numpy as np
 from gamedsl.equilibria import certify
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.estimates import with_error_estimates
+from gamedsl.equilibria.finding.found import Found, including, polished
 from gamedsl.equilibria.finding.linearise import is_small
 from gamedsl.equilibria.finding.merge import distinct, thinned
 from gamedsl.equilibria.finding.replies import reply_starts
-from gamedsl.equilibria.finding.search import Found, attractors, including, polished, start_budget
+from gamedsl.equilibria.finding.search import attractors, start_budget
 from gamedsl.equilibria.judging.judge import judged
 from gamedsl.equilibria.nonsmooth.corners import corner_points, has_corners, has_jumps, on_surfaces
 from gamedsl.equilibria.nonsmooth.kinks import nash_system

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
-from gamedsl.equilibria.finding.search import Found, search
+from gamedsl.equilibria.finding.found import Found
+from gamedsl.equilibria.finding.search import search
 from gamedsl.equilibria.finding.starts import first_start
 from gamedsl.equilibria.nash import judge_nash, solve_nash
 from gamedsl.equilibria.nonsmooth.kinks import nash_system

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.finding.found import Found
 from gamedsl.equilibria.finding.merge import spread_out
-from gamedsl.equilibria.finding.search import Found
 from gamedsl.equilibria.judging.judge import judged
 from gamedsl.equilibria.solution import Coverage, Solution, ranked
 from gamedsl.proofs.boxes import Budget

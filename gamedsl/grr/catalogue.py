@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gamedsl.equilibria.finding.search import polished
+from gamedsl.equilibria.finding.found import polished
 from gamedsl.equilibria.finding.starts import feasible
 from gamedsl.equilibria.judging.stability import spectrum
 from gamedsl.equilibria.nonsmooth.corners import has_corners

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from gamedsl.dynamics.systems import generic_vector
+from gamedsl.equilibria.finding.found import Found
 from gamedsl.equilibria.finding.newton import newton
-from gamedsl.equilibria.finding.search import Found
 from gamedsl.equilibria.judging.judge import described
 from gamedsl.grr.terrain import SATURATED, Terrain
 from gamedsl.model.evaluate import NUMPY

@@ -8,7 +8,6 @@ import gamedsl
 from gamedsl.dynamics.coordinates import onto_simplex
 from gamedsl.equilibria.finding.krylov import gmres, ritz_pairs
 from gamedsl.equilibria.finding.newton import newton
-from gamedsl.equilibria.finding.pivoting import pivoted_starts
 from gamedsl.equilibria.finding.search import search
 from gamedsl.equilibria.judging.deviations import best_replies
 from gamedsl.equilibria.judging.judge import judged
@@ -136,16 +135,16 @@ def test_a_constant_in_a_cost_hides_no_distant_gain():
 
 
 @pytest.mark.parametrize(("size", "rivalry"), [(40, 0.8), (100, 0)])
-def test_pivoting_ends_at_equilibria_of_a_bimatrix_game(size, rivalry):
+def test_a_large_bimatrix_game_has_an_equilibrium(size, rivalry):
     game = gamedsl.parse(
         f"param A = randn({size}, {size}, seed = 2)\nparam B = randn({size}, {size}, seed = 3) - {rivalry}*A\n"
         f"player a: p in simplex({size})\nplayer b: q in simplex({size})\npayoff a = p @ A @ q\npayoff b = p @ B @ q"
     )
-    starts = pivoted_starts(nash_system(game.model), np.random.default_rng(0))
-    assert len(starts)
-    for p, q in starts.reshape(-1, 2, size):
+    found = search(nash_system(game.model), thorough=False)
+    assert len(found.z)
+    for p, q in found.z.reshape(-1, 2, size):
         rows, columns = game.params["A"] @ q, p @ game.params["B"]
-        assert (rows.max(), columns.max()) == pytest.approx((p @ rows, columns @ q), abs=1e-6)
+        assert (rows.max(), columns.max()) == pytest.approx((p @ rows, columns @ q), abs=1e-12)
 
 
 @pytest.mark.parametrize("valley", ["1e10 + 1e8*(100*(y - x^2)^2 + (1 - x)^2)", "1e-4*(y - x^2)^2 + 1e-8*(1 - x)^2"])

@@ -12,10 +12,11 @@ from gamedsl.equilibria.conjectures.beliefs import Conjecturing
 from gamedsl.equilibria.conjectures.consistent import consistent_starts
 from gamedsl.equilibria.conjectures.differential import second_order
 from gamedsl.equilibria.estimates import with_error_estimates
+from gamedsl.equilibria.finding.found import Found, including, polished
 from gamedsl.equilibria.finding.linearise import Linear, is_dense, linearise
 from gamedsl.equilibria.finding.merge import SAME, thinned
 from gamedsl.equilibria.finding.newton import newton
-from gamedsl.equilibria.finding.search import Found, attractors, including, polished, search
+from gamedsl.equilibria.finding.search import attractors, search
 from gamedsl.equilibria.judging.deviations import best_replies
 from gamedsl.equilibria.judging.judge import described
 from gamedsl.equilibria.judging.stability import active_sets

@@ -12,16 +12,16 @@ from gamedsl.equilibria.finding.starts import feasible, first_start
 
 PATHS = 40
 FIRST_PIVOTS, GROWTH = 200, 1.25
-PIVOT_WORK = 1_500_000_000  # entries of the tableau updated, on all paths
-ENOUGH_WORK = PIVOT_WORK / 30  # once some path has ended
+PIVOT_WORK = 5_000_000_000  # entries of the tableau updated, on all paths
+ENOUGH_WORK = PIVOT_WORK / 100  # once some path has ended
 TIE_BREAK = 1e-9
 
 
 def pivoted_starts(system: System, rng: np.random.Generator) -> np.ndarray:
-    """Rows of z. There are none unless every action is a simplex, and nothing else constrains them."""
+    """Rows of w. There are none unless every action is a simplex, and nothing else constrains them."""
     model, size = system.model, system.model.size
     if system.size > system.sums.stop or not all(action.simplex for action in model.actions) or not is_dense(system):
-        return np.zeros((0, size))
+        return np.zeros((0, system.size))
     matrix, constant = _complementarity(system)
     ends, spent = list[np.ndarray](), 0
     for path in range(PATHS if np.isfinite(matrix).all() else 0):
@@ -34,7 +34,16 @@ def pivoted_starts(system: System, rng: np.random.Generator) -> np.ndarray:
         ends, spent = ends + ([] if end is None else [end[:size]]), spent + pivots * matrix.size
         if spent >= (ENOUGH_WORK if ends else PIVOT_WORK - matrix.size):
             break
-    return feasible(model, np.reshape(ends, (-1, size)), model.bounds())
+    return _priced(system, feasible(model, np.reshape(ends, (-1, size)), model.bounds()))
+
+
+def _priced(system: System, z: np.ndarray) -> np.ndarray:
+    """Each simplex's multiplier is minus the slope of what is played. Without it, Newton would lose the support."""
+    w = system.lifted(z)
+    if len(w):
+        slopes = linearise(system, w).values[:, system.actions]
+        w[:, system.sums] = -(z * slopes) @ np.eye(system.simplex_count)[system.simplex_of]
+    return w
 
 
 def _complementarity(system: System) -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System
+from gamedsl.equilibria.finding.found import Found
 from gamedsl.equilibria.finding.linearise import Linear, linearise
-from gamedsl.equilibria.finding.search import Found
 from gamedsl.equilibria.judging.curvature import curvature
 from gamedsl.equilibria.judging.descent import Descent
 from gamedsl.equilibria.judging.deviations import RADII, Replies, best_replies

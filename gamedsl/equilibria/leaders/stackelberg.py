@@ -10,10 +10,11 @@ import numpy as np
 from gamedsl import progress
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.estimates import with_error_estimates
+from gamedsl.equilibria.finding.found import Found, in_region, including, polished
 from gamedsl.equilibria.finding.linearise import Linear, is_small, linearise
 from gamedsl.equilibria.finding.merge import distinct, thinned
 from gamedsl.equilibria.finding.newton import newton
-from gamedsl.equilibria.finding.search import Found, in_region, including, polished, start_budget
+from gamedsl.equilibria.finding.search import start_budget
 from gamedsl.equilibria.finding.starts import feasible, reach, starts
 from gamedsl.equilibria.judging.judge import described
 from gamedsl.equilibria.leaders.anticipation import Anticipating

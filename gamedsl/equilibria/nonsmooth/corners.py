@@ -15,10 +15,10 @@ from jax import Array
 from gamedsl.compiler.lower import Params
 from gamedsl.equilibria.conditions import System
 from gamedsl.equilibria.finding.continua import NUDGE
+from gamedsl.equilibria.finding.found import Found, in_region, within_limits
 from gamedsl.equilibria.finding.linearise import linearise
 from gamedsl.equilibria.finding.merge import distinct
 from gamedsl.equilibria.finding.newton import Roots, newton
-from gamedsl.equilibria.finding.search import Found, in_region, within_limits
 from gamedsl.equilibria.finding.starts import feasible, reach, starts
 from gamedsl.equilibria.judging.deviations import resists_nudges
 from gamedsl.equilibria.nonsmooth.kinks import Blended, is_rough, on_kinks
