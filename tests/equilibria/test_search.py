@@ -197,3 +197,8 @@ def test_minute_equilibria_beside_one_at_zero_are_kept_apart():
     second = "y^4/4 + 3*y*x^2 - 3*softplus(y*x) - exp(-(y + 2)^2)"
     plain, minute = (in_units(unit, first, second, y="y0 >= 0").solve().points for unit in (1, 1e-6))
     assert len(plain) == 3 and np.allclose([1e6 * point.z for point in minute], [point.z for point in plain])
+
+
+def test_conditions_that_hold_only_in_the_limit_give_no_point():
+    (point,) = in_units(1, "x^4 + 3*x^3 - x^2*y - 4*x^2 + 3*x", "4*x^2*y + 2*x*y").solve().points
+    assert point.z == pytest.approx([-0.5, -8.75])

@@ -48,9 +48,10 @@ def examine(system: System, roots: Roots, sliding: np.ndarray) -> Examined:
     examined.isolated[rows] = ~slid.any(axis=0) & ((moved <= far).any(axis=0) | ~yielding)
     faded = roots.flat[rows] & again.flat.reshape(moved.shape).any(axis=0) & loose[rows]
     examined.genuine[rows] &= ~(faded & any(term.op in SATURATING and term.names("action") for term in system.terms))
-    sizes = np.where(examined.isolated, 0.0, np.abs(w[:, system.actions]).max(axis=1))
-    examined.genuine[sizes > REMOTE * _span(system)] = False
-    distant = examined.genuine & (sizes > DISTANT * np.abs(landmarks(system)).min())
+    sizes, is_adrift = np.abs(w[:, system.actions]).max(axis=1), ~examined.isolated
+    examined.genuine[is_adrift & (sizes > REMOTE * _span(system))] = False
+    is_adrift[rows] |= ~(moved <= far).any(axis=0)
+    distant = examined.genuine & is_adrift & (sizes > DISTANT * np.abs(landmarks(system)).min())
     if distant.any() and is_small(system):
         examined.genuine[distant] = ~_is_pulled(system, w[distant])
 
@@ -69,7 +70,9 @@ def _is_pulled(system: System, w: np.ndarray) -> np.ndarray:
     Far along a steep valley, such as Rosenbrock's, the force along it is tiny beside those across it, and the Jacobian
     passes for singular.
     """
-    shaken = np.clip(w + SHAKE * _directions(system, w, 3), *system.box).reshape(-1, system.size)
+    shaken = np.clip(w * (1 + SHAKE * np.random.default_rng(0).uniform(-1, 1, (6, *w.shape))), *system.box).reshape(
+        -1, system.size
+    )
     leftovers = newton_step(linearise(system, shaken), system.row_bounds(None, len(shaken))).leftover.reshape(
         -1, len(w)
     )
