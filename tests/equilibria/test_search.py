@@ -202,3 +202,8 @@ def test_minute_equilibria_beside_one_at_zero_are_kept_apart():
 def test_conditions_that_hold_only_in_the_limit_give_no_point():
     (point,) = in_units(1, "x^4 + 3*x^3 - x^2*y - 4*x^2 + 3*x", "4*x^2*y + 2*x*y").solve().points
     assert point.z == pytest.approx([-0.5, -8.75])
+
+
+def test_an_action_that_is_always_zero_takes_its_scale_from_the_others():
+    game = in_units(1e-6, "1e4 + cosh(x) + log(x + 0.5)", "1e4 + y^4/4 + 3*y*x - log(1 + (y - x)^2)", x="x0 >= 0")
+    assert [point.verdict for point in game.solve().points] == ["equilibrium", "equilibrium", "stationary"]

@@ -112,6 +112,7 @@ def reach(system: System, z: np.ndarray) -> np.ndarray:
     width = (system.box[1] - system.box[0])[system.actions]
     sizes = np.where(np.abs(z) > 1e-12, np.abs(z), 0.0)
     peers, largest = system.by_action.spread(system.by_action.mean(sizes)), sizes.max(axis=1, keepdims=True)
-    guessed = np.where(system.usual_sizes > 0, system.usual_sizes, np.where(largest > 0, largest, 1.0))
+    usual = system.usual_sizes
+    guessed = np.where(usual > 0, usual, np.where(largest > 0, largest, usual.max() or 1.0))
     lengths = np.where(peers > 0, np.maximum(sizes, peers), guessed)
     return np.where(system.simplex_of < system.simplex_count, 1.0, np.minimum(lengths, np.where(width > 0, width, 1.0)))
