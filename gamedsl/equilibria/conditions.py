@@ -48,6 +48,7 @@ class System:
         self.actions = slice(0, model.size)
         self.sums = slice(model.size, model.size + self.simplex_count)
         self.prices = slice(self.sums.stop, self.sums.stop + self.functions.rows)
+        self.duals = slice(self.sums.start, self.prices.stop)
         self.allowance = np.inf  # the work that Newton and the flow may still do
         self.usual_sizes = np.zeros(model.size)  # of each action at the points found, for where it is 0; or 0
         if params is None and self.expectation.method == "quasi-random samples":

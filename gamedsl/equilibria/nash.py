@@ -7,7 +7,7 @@ import numpy as np
 from gamedsl.equilibria import certify
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.estimates import with_error_estimates
-from gamedsl.equilibria.finding.found import Found, including, polished
+from gamedsl.equilibria.finding.found import Found, including, judged_beside
 from gamedsl.equilibria.finding.linearise import is_small
 from gamedsl.equilibria.finding.merge import distinct, thinned
 from gamedsl.equilibria.finding.replies import reply_starts
@@ -48,10 +48,9 @@ def solve_nash(model: Model, seed: int, time_limit: float | None) -> Solution:
 def judge_nash(model: Model, z: np.ndarray) -> list[Point | None]:
     system = nash_system(model)
     structure = certify.structure(system)
-    found, rows = polished(system, z)
-    points = certify.prove(system, judged(system, found, structure.convex), structure, None)
-    by_row = dict(zip(rows.tolist(), points, strict=True))
-    return [by_row.get(row) for row in range(len(z))]
+    return judged_beside(
+        system, z, lambda found: certify.prove(system, judged(system, found, structure.convex), structure, None)
+    )
 
 
 def _with_best_replies(
@@ -71,8 +70,7 @@ def _with_best_replies(
         moves = [z for z in moves if not coverage.settles(system.model.unflatten(z))]
         more = including(system, more, np.array(moves[: 2 * start_budget(system)]))
         found = replace(found, notes=more.notes, capped=more.capped, flowed=more.flowed)
-        both = found.joined(more)
-        fresh = both.take(distinct(system, both.w, both.blur, len(found.w))[len(found.w) :])
+        fresh = found.new_among(more)
         fresh = fresh.take(fresh.isolated) if settled and not found.isolated.all() else fresh
         if not len(fresh.w):
             break
@@ -90,15 +88,9 @@ def _with_corners(found: Found, points: list[Point], seed: int) -> tuple[Found, 
         kept = found.isolated & ~(beaten & on_surfaces(system, found.w))
         found, points = found.take(kept), [point for point, keep in zip(points, kept, strict=True) if keep]
     standing = np.array([point.verdict != "stationary" for point in points], bool)
-    both = found.take(standing).joined(corners)
-    fresh = both.take(distinct(system, both.w, both.blur, standing.sum())[standing.sum() :])
+    fresh = found.take(standing).new_among(corners)
     candidates = judged(system, fresh, rough=np.ones(len(fresh.w), bool))
-    # No derivative exists there, and so no eigenvalue.
-    survivors = [
-        replace(point, on_kink=True, balanced=False, eigenvalues=np.zeros(0, complex), stability="marginal")
-        for point in candidates
-        if point.verdict != "stationary"
-    ]
+    survivors = [replace(point.kinked(), balanced=False) for point in candidates if point.verdict != "stationary"]
     merged = survivors + points
     rows = distinct(system, np.array([point.w for point in merged]).reshape(-1, system.size))
     return replace(found, notes=found.notes + corners.notes), [merged[row] for row in rows]

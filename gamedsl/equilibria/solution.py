@@ -1,7 +1,7 @@
 """What `solve` returns: the points, each with its verdict, and how much of the game was covered."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -69,6 +69,10 @@ class Point(Outcome):
     sensitivity: Mapping[str, Any] | None = None
     notes: tuple[str, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)  # further JSON keys, such as a closed form's conditions
+
+    def kinked(self) -> "Point":
+        """Marked as on a kink, where the learning field has no derivative and so no eigenvalues."""
+        return replace(self, on_kink=True, eigenvalues=np.zeros(0, complex), stability="marginal")
 
     def to_dict(self) -> dict[str, Any]:
         always = ("verdict", "proved", "isolated", "residual", "deviation", "stability", "eigenvalues", "multipliers")

@@ -107,7 +107,7 @@ class Terrain:
         else:
             values, images = self.products(np.tile(x, (len(x), 1)), np.eye(len(x)))
             v, pulled = values[0], images @ (weights * values[0])
-        return float(weights @ v**2), 2 * self._centred(pulled)
+        return float(weights @ v**2), 2 * self.model.centred(pulled)
 
     def _with_prices(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([x, np.zeros((*x.shape[:-1], self.system.functions.rows))], axis=-1)
@@ -132,7 +132,7 @@ class Terrain:
         count = free if free <= DENSE_TRACKING else TRACKING_STEPS
         v, images = self.products(x, near)
         value = np.vecdot(images, near)
-        bends = ~(np.linalg.norm(self._centred(images) - value[:, None] * near, axis=1) < STRAIGHT * np.abs(value))
+        bends = ~(np.linalg.norm(self.model.centred(images) - value[:, None] * near, axis=1) < STRAIGHT * np.abs(value))
         pairs = Eigenpairs(v, np.repeat(value[:, None] + 0j, count, 1), np.repeat(near[:, None] + 0j, count, 1))
         if bends.any():
             found = self.eigenpairs(x[bends]) if count == free else self._krylov_pairs(x[bends], near[bends], count)
@@ -146,7 +146,7 @@ class Terrain:
         vector = first
         for step, speck in enumerate(specks):
             # The speck carries the space on where it would close early.
-            vector = self._centred(_unit(vector) + speck)
+            vector = self.model.centred(_unit(vector) + speck)
             for _ in range(2):
                 vector = _unit(vector - np.vecmat(np.matvec(basis, vector), basis))
             v, image = self.products(x, vector)
@@ -158,12 +158,6 @@ class Terrain:
         """Orthonormal rows that span the moves that keep each simplex's sum."""
         sums = np.arange(self.system.simplex_count)[:, None] == self.system.simplex_of
         return null_space(1.0 * sums[None])[0].T if len(sums) else np.eye(self.model.size)
-
-    def _centred(self, vectors: np.ndarray) -> np.ndarray:
-        vectors = vectors.copy()
-        for sets in self.model.simplices:
-            vectors[..., sets] -= vectors[..., sets].mean(axis=-1, keepdims=True)
-        return vectors
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

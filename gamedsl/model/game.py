@@ -185,6 +185,13 @@ class Model:
             if action.simplex
         )
 
+    def centred(self, vectors: np.ndarray) -> np.ndarray:
+        """Vectors shaped like z, without the part that would change a simplex's sum."""
+        vectors = vectors.copy()
+        for sets in self.simplices:
+            vectors[..., sets] -= vectors[..., sets].mean(axis=-1, keepdims=True)
+        return vectors
+
     @property
     def is_conjectural(self) -> bool:
         return any(conjecture.kind != "static" for conjecture in self.conjectures)

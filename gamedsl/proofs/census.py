@@ -35,13 +35,14 @@ def census(model: Model, conditions: Conditions, points: np.ndarray, budget: Bud
     scale, open_axes = scales(model, points), int(np.isinf(upper - lower).sum())
     far = reach(model, points - growth.anchor(lower, upper))
     radius = _clear_radius(conditions, Tails(lower, upper, far)) if 0 < open_axes <= MOST_OPEN_AXES else np.nan
+    hole = _hole(conditions, scale)
     # Where the tails stay open, a few axes are cheap to follow further than the search may have gone.
     widening = GENEROUS if np.isnan(radius) and 0 < open_axes <= FEW_OPEN_AXES else radius
     if widening > 1 and not (np.isnan(radius) and conditions.is_linear):
-        wide = _count(conditions, region_around(model, points, widening), scale, points, replace(budget))
+        wide = _count(conditions, region_around(model, points, widening), scale, points, replace(budget), hole)
         if wide.complete or (len(wide.missed) and radius > 1):
             return replace(wide, everywhere=bool(wide.complete and radius > 1))
-    found = _count(conditions, region_around(model, points), scale, points, budget)
+    found = _count(conditions, region_around(model, points), scale, points, budget, hole)
     # Linear equations with one isolated root have no other.
     is_only = conditions.size == open_axes and np.isinf([lower, upper]).all() and len(points) + len(found.missed) == 1
     is_all = open_axes == 0 or radius == 1 or (is_only and conditions.is_linear)
@@ -59,8 +60,9 @@ def _matched(roots: np.ndarray, points: np.ndarray, scale: np.ndarray) -> tuple[
     return is_missed, is_explained
 
 
-def _count(conditions: Conditions, region: Interval, scale: np.ndarray, points: np.ndarray, budget: Budget) -> Census:
-    hole = _hole(conditions, scale)
+def _count(
+    conditions: Conditions, region: Interval, scale: np.ndarray, points: np.ndarray, budget: Budget, hole: np.ndarray
+) -> Census:
     paving, actions = pave(conditions, region, scale, points, budget, hole), slice(conditions.actions)
     roots = paving.roots[overlaps(paving.roots[:, actions], region)]
     centres = np.where(roots.mignitude > 0, roots.centred()[0], 0.0)

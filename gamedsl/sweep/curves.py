@@ -16,6 +16,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.linalg import lapack
 
+from gamedsl.equilibria.finding.krylov import irregular
+
 LOWER, FREE, UPPER = -1, 0, 1
 SLACK = 1e-10  # by which rounding may break a bound
 CORRECTIONS = 8
@@ -261,8 +263,8 @@ def as_node(place: Place, heading: np.ndarray) -> Node | None:
 
 def oriented(family: Family, y: np.ndarray, sides: np.ndarray) -> Node | None:
     """The node at a solution, with a tangent; None unless just one curve passes through it."""
-    irregular = family.scale(y) * np.cos(1.0 + np.arange(len(y)) ** 2)
-    if (node := node_at(family, y, sides, irregular)) is None or not node.is_regular:
+    heading = family.scale(y) * irregular(len(y))
+    if (node := node_at(family, y, sides, heading)) is None or not node.is_regular:
         return None
     tangent = node.null_direction()
     return node.heading(tangent if tangent[-1] >= 0 else -tangent)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
+from gamedsl.equilibria.finding.krylov import irregular
+
 ITERATIONS = 4
 SKEW = 1e-12  # relative rounding in a constraint's row and column
 CLEARLY = 1e-8  # of the largest curvature
@@ -38,7 +40,7 @@ def relative_change(before: np.ndarray, after: np.ndarray) -> float:
 
 def _largest_eigenvalue(times: Callable[[np.ndarray], np.ndarray], size: int) -> float:
     """Its magnitude, roughly, by the power method."""
-    vector = np.cos(1.0 + np.arange(size) ** 2)
+    vector = irregular(size)
     for _ in range(ITERATIONS):
         vector = times(vector / (np.linalg.norm(vector) or 1.0))
     return float(np.linalg.norm(vector))

@@ -12,7 +12,7 @@ from gamedsl.equilibria.conjectures.beliefs import Conjecturing
 from gamedsl.equilibria.conjectures.consistent import consistent_starts
 from gamedsl.equilibria.conjectures.differential import second_order
 from gamedsl.equilibria.estimates import with_error_estimates
-from gamedsl.equilibria.finding.found import Found, including, polished
+from gamedsl.equilibria.finding.found import Found, including, judged_beside
 from gamedsl.equilibria.finding.linearise import Linear, is_dense, linearise
 from gamedsl.equilibria.finding.merge import SAME, thinned
 from gamedsl.equilibria.finding.newton import newton
@@ -43,9 +43,7 @@ def solve_conjectural(model: Model, seed: int, time_limit: float | None) -> Solu
 @np.errstate(all="ignore")
 def judge_conjectural(model: Model, z: np.ndarray) -> list[Point | None]:
     system = Conjecturing(model)
-    found, rows = polished(system, z)
-    by_row = dict(zip(rows.tolist(), _judged(system, found), strict=True))
-    return [by_row.get(row) for row in range(len(z))]
+    return judged_beside(system, z, lambda found: _judged(system, found))
 
 
 def _searched(system: Conjecturing, seed: int) -> Found:

@@ -10,6 +10,7 @@ import numpy as np
 from gamedsl.compiler.program import program
 from gamedsl.dynamics.systems import slots
 from gamedsl.equilibria.conjectures.beliefs import Conjecturing
+from gamedsl.equilibria.finding.krylov import irregular
 from gamedsl.equilibria.finding.starts import reach
 from gamedsl.equilibria.judging.stability import null_space
 from gamedsl.equilibria.solution import Verdict
@@ -36,7 +37,7 @@ def second_order(system: Conjecturing, w: np.ndarray, side: np.ndarray, held: np
     model, actions, table = system.model, system.actions, _concerns(system)
     lengths = reach(system, w[None, actions])[0]
     nudged = w.copy()
-    nudged[actions] += NUDGE * lengths * np.cos(1.0 + np.arange(model.size) ** 2) * (side[actions] == 0)
+    nudged[actions] += NUDGE * lengths * irregular(model.size) * (side[actions] == 0)
     nudged[actions] = np.where((nudged > system.box[0]) & (nudged < system.box[1]), nudged, w)[actions]
     nudged[system.slopes] *= 1 + NUDGE
     moving = np.flatnonzero(system.conjecturing[model.owners] & ~held[actions])

@@ -1,5 +1,6 @@
 """The distinct solutions known so far, and how the ends of Newton's runs join them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from gamedsl.equilibria.finding.linearise import linearise
 from gamedsl.equilibria.finding.merge import distinct, spread_out
 from gamedsl.equilibria.finding.newton import ITERATIONS, Roots, newton
 from gamedsl.equilibria.finding.starts import reach, usual_sizes
+from gamedsl.equilibria.solution import Point
 
 BESIDE = 0.1
 
@@ -51,6 +53,11 @@ class Found:
         w, error, isolated, blur = map(np.concatenate, pairs)
         return replace(self, w=w, error=error, isolated=isolated, blur=blur)
 
+    def new_among(self, other: "Found") -> "Found":
+        """The other's distinct solutions that are not among these."""
+        both, known = self.joined(other), len(self.w)
+        return both.take(distinct(self.system, both.w, both.blur, known)[known:])
+
     def with_cap(self, note: str) -> "Found":
         return replace(self, capped=True, notes=tuple(dict.fromkeys([*self.notes, note])))
 
@@ -74,6 +81,13 @@ def polished(system: System, z: np.ndarray) -> tuple[Found, np.ndarray]:
     rows = np.flatnonzero(roots.converged & beside)
     found, genuine = _examined(Found.nothing(system), roots.take(rows))
     return found.take(genuine), rows[genuine]
+
+
+def judged_beside(system: System, z: np.ndarray, judge: Callable[[Found], list[Point]]) -> list[Point | None]:
+    """The verdict on the solution beside each row of actions, or None where there is none."""
+    found, rows = polished(system, z)
+    by_row = dict(zip(rows.tolist(), judge(found), strict=True))
+    return [by_row.get(row) for row in range(len(z))]
 
 
 @np.errstate(all="ignore")

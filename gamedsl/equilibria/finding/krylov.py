@@ -13,6 +13,11 @@ Product = Callable[[np.ndarray], np.ndarray]
 TRIAL_STEPS = 40
 
 
+def irregular(size: int) -> np.ndarray:
+    """A fixed vector with no pattern that a game's matrices are likely to share."""
+    return np.cos(1.0 + np.arange(size) ** 2)
+
+
 def arnoldi(times: Product, first: np.ndarray, steps: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """After each step k, an orthonormal basis Q (k rows) and the (k + 1) × k matrix H with A Qᵀ = Q₊ᵀ H."""
     basis, hessenberg = np.empty((steps + 1, len(first))), np.zeros((steps + 1, steps))

@@ -12,6 +12,7 @@ import numpy as np
 
 from gamedsl.compiler.program import program
 from gamedsl.equilibria.conditions import System, Varied, rows_of
+from gamedsl.equilibria.finding.krylov import irregular
 from gamedsl.equilibria.finding.starts import reach
 from gamedsl.model.game import SHARED
 
@@ -141,9 +142,7 @@ class Linear:
     def drift(self) -> np.ndarray:
         """How much the actions' Jacobian changes within the blur: at a multiple root, by more than its size."""
         system, w, actions = self.system, self.w.copy(), self.system.actions
-        w[:, actions] += (
-            np.reshape(self.blur, (-1, 1)) * reach(system, w[:, actions]) * np.cos(1.0 + np.arange(actions.stop) ** 2)
-        )
+        w[:, actions] += np.reshape(self.blur, (-1, 1)) * reach(system, w[:, actions]) * irregular(actions.stop)
         w = np.clip(w, *system.row_bounds(self.varied, len(w)))
         return np.abs(linearise(system, w, self.varied).dense() - self.dense())[:, actions, actions]
 
@@ -154,7 +153,7 @@ class Linear:
     def units_for(self, lengths: np.ndarray) -> "Units":
         """The units that follow from a typical size for each unknown; the multipliers' entries are replaced."""
         system, lengths = self.system, lengths.copy()
-        duals = slice(system.sums.start, system.prices.stop)
+        duals = system.duals
         lengths[:, duals] = np.abs(self.w[:, duals])
         forces = self._magnitudes(lengths)
         flat = forces < UNDERFLOW
@@ -182,7 +181,7 @@ class Linear:
         groups = self.system.by_action
         typical = groups.spread(groups.mean(probed[:, actions]))
         probed[:, actions] = np.where(np.abs(np.log(probed[:, actions] / typical)) < 2, typical, probed[:, actions])
-        duals = slice(actions.stop, self.system.prices.stop)
+        duals = self.system.duals
         if duals.start < duals.stop:  # a constraint's terms mostly share a sign, and add up
             probed[:, duals] = np.maximum(probed, np.abs(self.times(lengths)))[:, duals]
         return probed + sizes

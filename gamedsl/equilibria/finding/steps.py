@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamedsl.equilibria.conditions import Box
+from gamedsl.equilibria.finding.krylov import irregular
 from gamedsl.equilibria.finding.large import SOFTENING, by_products
 from gamedsl.equilibria.finding.linearise import Linear, Units
 
@@ -138,11 +139,11 @@ def least_squares(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np
     if is_idle.any():
         np.einsum("bii->bi", matrix)[is_idle], right = 1.0, np.where(is_idle, 0.0, right)
     # The answer to an irregular right side shows the size of the inverse. The speck keeps pivots from being 0.
-    irregular = np.cos(1.0 + np.arange(right.shape[1]) ** 2)
+    probe = irregular(right.shape[1])
     both = np.full((*right.shape, 2), np.inf)
     with contextlib.suppress(np.linalg.LinAlgError):
-        sides = np.stack([right, np.broadcast_to(irregular, right.shape)], axis=-1)
-        both = np.linalg.solve(matrix + np.diag(1e-15 * (2 + irregular)), sides)
+        sides = np.stack([right, np.broadcast_to(probe, right.shape)], axis=-1)
+        both = np.linalg.solve(matrix + np.diag(1e-15 * (2 + probe)), sides)
     answer, singular = both[..., 0], ~(np.abs(both[..., 1]).max(axis=1) < 0.1 / SINGULAR)
     if singular.any():
         answer[singular] = np.einsum("bij,bj->bi", np.linalg.pinv(matrix[singular], SINGULAR), right[singular])

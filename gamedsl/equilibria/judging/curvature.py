@@ -35,7 +35,7 @@ def curvature(linear: Linear) -> Curvature:
     stakes = system.by_player.spread(system.by_player.max(np.maximum(np.abs(scaled).max(axis=2), 1e-6 * pulls)))
     hessians = np.where(owners[:, None] == owners, scaled, 0.0) / np.where(stakes > 0, stakes, 1.0)[:, :, None]
     side, held = active_sets(linear)
-    duals = slice(system.sums.start, system.prices.stop)
+    duals = system.duals
     pressing = side[:, duals] == 0
     least, loose = _least(linear, hessians, lengths, held[:, system.actions], pressing)
     lowest, vectors = _least(linear, hessians, lengths, side[:, system.actions] != 0, pressing | ~held[:, duals])
@@ -64,7 +64,7 @@ def _least(
     projectors = ~bound[:, :, None] * identity
     holders = np.concatenate([np.full(system.simplex_count, SHARED), system.functions.holders])
     for row in np.flatnonzero(active.any(axis=1)):
-        gradients = linear.dense()[row, system.sums.start : system.prices.stop, system.actions] * lengths[row]
+        gradients = linear.dense()[row, system.duals, system.actions] * lengths[row]
         for player in range(system.model.player_count):
             mine = np.flatnonzero((system.model.owners == player) & ~bound[row])
             faced = np.flatnonzero(active[row] & np.isin(holders, (SHARED, player)))

@@ -176,6 +176,4 @@ class Descent:
     def _usable(self, slopes: np.ndarray, problems: Problems) -> np.ndarray:
         """In units, finite, and without the part that a simplex absorbs."""
         slopes = np.where(np.isfinite(slopes), slopes, 0.0) * problems.lengths * (problems.lower < problems.upper)
-        for sets in self.system.model.simplices:
-            slopes[:, sets] -= slopes[:, sets].mean(axis=-1, keepdims=True)
-        return slopes
+        return self.system.model.centred(slopes)

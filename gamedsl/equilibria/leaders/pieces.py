@@ -62,7 +62,7 @@ class _Program:
         self.ends = (np.array(base.box)[:, self.free] - start[self.free]) / self.lengths
 
         follows, faces = np.isin(np.arange(base.size), system.following), np.zeros(base.size, bool)
-        faces[base.sums.start : base.prices.stop] = np.concatenate(
+        faces[base.duals] = np.concatenate(
             [*(mine[sets[:, 0]] for sets in model.simplices), np.isin(holders, (SHARED, leader))]
         )
         unbounded = np.isinf(np.array(base.box)).all(axis=0)
@@ -92,7 +92,7 @@ class _Program:
         system, base, point = self.system, self.system.base, np.frombuffer(packed)
         w = np.zeros((2, system.size))
         w[:, : base.size] = self.unknowns(point)
-        w[1, base.sums.start : base.prices.stop] = 0.0
+        w[1, base.duals] = 0.0
         linear = linearise(system, w)
         gradient = linear.values[1, : base.size].copy()
         adjoints = linear.values[1, system.adjoints].reshape(len(system.leaders), -1)

@@ -10,7 +10,7 @@ import numpy as np
 from gamedsl import progress
 from gamedsl.equilibria.conflicts import with_conflict
 from gamedsl.equilibria.estimates import with_error_estimates
-from gamedsl.equilibria.finding.found import Found, in_region, including, polished
+from gamedsl.equilibria.finding.found import Found, in_region, including, judged_beside
 from gamedsl.equilibria.finding.linearise import Linear, is_small, linearise
 from gamedsl.equilibria.finding.merge import distinct, thinned
 from gamedsl.equilibria.finding.newton import newton
@@ -70,10 +70,12 @@ def solve_leaders(model: Model, seed: int, time_limit: float | None) -> Solution
 @np.errstate(all="ignore")
 def judge_leaders(model: Model, z: np.ndarray) -> list[Point | None]:
     system = Anticipating(model)
-    found, rows = polished(system, z)
-    stages = _Stages(system, 0)
-    by_row = dict(zip(rows.tolist(), stages.with_proofs(stages.judged(found)), strict=True))
-    return [by_row.get(row) for row in range(len(z))]
+
+    def judge(found: Found) -> list[Point]:
+        stages = _Stages(system, 0)
+        return stages.with_proofs(stages.judged(found))
+
+    return judged_beside(system, z, judge)
 
 
 class _Stages:
@@ -138,8 +140,7 @@ class _Stages:
     def extended(self, found: Found, w: np.ndarray) -> tuple[Found, list[Point]]:
         """With the solutions that Newton reaches from these rows, and the verdicts on those that are new."""
         begun = self._on_kinks(w) if is_small(self.system) else np.array([*map(self.system.across_pieces, w)])
-        both = found.joined(including(self.system, Found.nothing(self.system), begun))
-        fresh = both.take(distinct(self.system, both.w, both.blur, len(found.w))[len(found.w) :])
+        fresh = found.new_among(including(self.system, Found.nothing(self.system), begun))
         fresh = fresh if found.isolated.all() else fresh.take(fresh.isolated)
         return found.joined(fresh), self.judged(fresh)
 
@@ -191,7 +192,7 @@ class _Stages:
         several = np.bincount(answers.asked, minlength=len(found.w)) > 1
         note = BEST_OF_SEVERAL if len(self.system.leaders) == 1 else ONE_OF_SEVERAL
         return [
-            replace(_on_kink(point) if kinked[row] else point, notes=(note,) if several[row] else ())
+            replace(point.kinked() if kinked[row] else point, notes=(note,) if several[row] else ())
             for row, point in enumerate(described(self.system, found, linear))
         ]
 
@@ -287,13 +288,8 @@ class _Stages:
             return []
         unknown = np.full(len(unknowns), np.nan)  # values alone placed them, so there is no last step
         found = Found(self.system, self.system.anticipated(unknowns), unknown, np.ones(len(unknown), bool), unknown)
-        return [_on_kink(point) for point in self._described(found)]
+        return [point.kinked() for point in self._described(found)]
 
 
 def _refuted(point: Point, deviation: Deviation, nearby: Any) -> Point:
     return replace(point, verdict="stationary" if nearby else "local", deviation=deviation)
-
-
-def _on_kink(point: Point) -> Point:
-    """The learning field has no derivative there, and so no eigenvalues."""
-    return replace(point, on_kink=True, eigenvalues=np.zeros(0, complex), stability="marginal")
